@@ -1,0 +1,1 @@
+"""Text, units and files are parsed here, once. Past this package there are only numbers."""

@@ -1,0 +1,59 @@
+"""Numbers as a planner would say them. Every text here can be typed back into a control."""
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float, digits: int = 3) -> str:
+    if value == 0 or not math.isfinite(value) or not 1e-6 <= abs(value) < 1e18:
+        return f"{value + 0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def _scaled(value: float, base: int, units: Sequence[str]) -> str:
+    for unit in units[:-1]:
+        if abs(value) < base - 0.5:
+            return number(value) + unit
+        value /= base
+    return number(value) + units[-1]
+
+
+def size(value_bytes: float) -> str:
+    """Decimal units, as for files and transfers."""
+    return _scaled(value_bytes, 1000, (" B", " kB", " MB", " GB", " TB", " PB"))
+
+
+def memory(value_bytes: float) -> str:
+    """Binary units, as for a Mac's memory."""
+    return _scaled(value_bytes, 1024, (" B", " KiB", " MiB", " GiB", " TiB"))
+
+
+def link(bytes_per_second: float) -> str:
+    return _scaled(bytes_per_second * 8, 1000, (" bit/s", " kbit/s", " Mbit/s", " Gbit/s", " Tbit/s"))
+
+
+def count(value: float) -> str:
+    return number(value) if abs(value) < 100_000 else _scaled(value, 1000, ("", "k", "M", "bn", "T"))
+
+
+def rate(per_second: float) -> str:
+    return f"{count(per_second)}/s"
+
+
+def duration(seconds: float) -> str:
+    if math.isinf(seconds):
+        return "never"
+    for unit, unit_seconds, below in (("s", 1, 100), ("min", 60, 60), ("h", 3600, 100), ("days", 86400, 730)):
+        if abs(seconds) < below * unit_seconds:
+            return f"{number(seconds / unit_seconds)} {unit}"
+    return f"{number(seconds / (365 * 86400))} years"
+
+
+def percent(fraction: float) -> str:
+    return f"{number(100 * fraction)}%"
+
+
+def plural(amount: float, noun: str) -> str:
+    return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"

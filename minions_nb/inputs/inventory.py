@@ -1,0 +1,299 @@
+"""Device-management exports and typed sheets, read into one shape: a row per Mac."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from . import human, units
+from .cells import Table
+from .errors import InputError, listed, located, refuse, unknown
+from .files import PathLike, decode, parse_json, read_bytes
+from .macs import DEFAULT_RESERVE_BYTES, GIB, default_gpu_limit_bytes
+from .record import Field
+from .schedule import checked_schedule
+from .table import from_frame, from_records, key, read_table
+
+MOST_HOSTS = 1_000_000
+MOST_BYTES = 200_000_000
+
+# The headings that each column goes by, best first. A size's heading may also end in its unit.
+_HEADINGS = {
+    "host": "host hostname host_name computer_name device_name name display_name machine computer device mac "
+    "主机名 主机 设备名称 名称",
+    "memory_bytes": "memory physical_memory total_ram ram total_memory installed_memory installed_ram "
+    "memory_size mem 内存",
+    "available_memory_bytes": "available_memory",
+    "gpu_limit_bytes": "gpu_limit iogpu_wired_limit wired_limit",
+    "reserve_bytes": "reserve owner_reserve",
+    "disk_free_bytes": "disk_free free_disk free_disk_space disk_space_available gigs_disk_space_available "
+    "boot_drive_available free_space",
+    "chip": "chip chip_type cpu_brand processor_type processor cpu cpu_type 芯片",
+    "cores": "cores cpu_physical_cores cpu_cores total_number_of_cores core_count number_processors",
+    "site": "site location office building",
+    "schedule": "schedule",
+    "cached_models": "cached_models cached_model",
+    "records_per_second": "records_per_second records_s",
+}
+_ALIASES = {alias: (name, rank) for name in _HEADINGS for rank, alias in enumerate(_HEADINGS[name].split())}
+_UNIT = re.compile(r"(?:_in)?_(bytes|b|[kmgt]i?b|[kmgt]i_b|(?:kilo|mega|giga)bytes)$")
+_SIZE = Field[int]("size", units.MEMORY, most=2**60)
+_CORES = Field[int]("cores", units.COUNT, positive=True, most=10_000)
+_RATE = Field[float]("rate", units.RATE, positive=True)
+
+
+def read_fleet(
+    path: PathLike | pd.DataFrame,
+    columns: Mapping[str, str] | None = None,
+    *,
+    reserve_bytes: int | str | None = None,
+    gpu_limit_bytes: int | str | None = None,
+    gpu_fraction: float | str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read an inventory: CSV, TSV, xlsx, JSON, or a folder of `system_profiler -json` files.
+
+    `columns` names the headings that are not recognised: `{"host": "Asset", "memory_bytes": "Size"}`.
+
+    Available memory is the smaller of the GPU limit (by default 2/3 of memory up to 32 GiB, 3/4 above)
+    and installed memory less the owner's reserve (by default 4 GiB). The arguments set these for the
+    fleet; columns named `reserve` and `gpu_limit` (or `iogpu.wired_limit_mb`) set them per host.
+    """
+    settings = {}
+    for name, value, field in (
+        ("reserve_bytes", reserve_bytes, Field[int]("", units.INSTALLED_MEMORY, most=2**60)),
+        ("gpu_limit_bytes", gpu_limit_bytes, Field[int]("", units.INSTALLED_MEMORY, most=2**60)),
+        ("gpu_fraction", gpu_fraction, Field[float]("", units.FRACTION, positive=True, most=1)),
+    ):
+        if value is not None:
+            with located(name):
+                settings[name] = field.parse(value)
+    if isinstance(path, pd.DataFrame):
+        return as_fleet(from_frame(path), columns or {}, settings)
+    with located(path):
+        return as_fleet(_read(Path(path).expanduser(), columns or {}, sheet), columns or {}, settings)
+
+
+def _read(path: Path, columns: Mapping[str, str], sheet: str | None) -> Table:
+    if path.is_dir():
+        files = sorted(
+            file for file in path.iterdir() if file.suffix.lower() == ".json" and file.name[0] != "."
+        )
+        rows = []
+        for file in files:
+            with located(file.name):
+                rows.append(_profile(file, parse_json(decode(read_bytes(file, MOST_BYTES)))))
+        return Table(from_records(rows).frame.set_axis([file.name for file in files]))
+
+    def unwrap(document: Any) -> Any:
+        return (
+            [_profile(path, document)]
+            if isinstance(document, dict) and "SPHardwareDataType" in document
+            else document
+        )
+
+    named = {key(name) for pair in columns.items() for name in pair}
+    return read_table(
+        path,
+        lambda heading: key(heading) in named or _meaning(heading) is not None,
+        sheet=sheet,
+        unwrap=unwrap,
+        most_bytes=MOST_BYTES,
+    )
+
+
+def _profile(file: Path, document: Any) -> dict[str, Any]:
+    try:
+        return {"host": file.stem, **document["SPHardwareDataType"][0]}
+    except (KeyError, IndexError, TypeError):
+        raise InputError("not the output of `system_profiler -json SPHardwareDataType`") from None
+
+
+def _meaning(heading: str) -> tuple[str, int] | None:
+    for text in (key(heading), key(heading.rpartition(".")[2])):
+        if found := _ALIASES.get(text):
+            return found
+        if (found := _ALIASES.get(_UNIT.sub("", text))) and found[0].endswith("_bytes"):
+            return found
+    return None
+
+
+def _sources(table: Table, columns: Mapping[str, str]) -> dict[str, list[str]]:
+    """For each of our columns, the headings that could fill it, best first."""
+    headings = list(table.frame.columns)
+    by_key = {key(heading): heading for heading in headings}
+    chosen = {}
+    for ours, theirs in columns.items():
+        if key(theirs) not in by_key or (key(ours) in by_key and _meaning(ours) is None):
+            ours, theirs = theirs, ours  # written as for DataFrame.rename
+        if key(theirs) not in by_key:
+            raise InputError(f"columns: neither {ours!r} nor {theirs!r} is among {listed(headings, 20)}")
+        if (meaning := _meaning(ours)) is None:
+            raise InputError(f"columns: {unknown(ours, _HEADINGS, 'column')}")
+        chosen[meaning[0]] = [by_key[key(theirs)]]
+    found: dict[str, list[str]] = {}
+    for (name, _), heading in sorted(
+        (m, h) for h in headings if (m := _meaning(h)) and [h] not in chosen.values()
+    ):
+        found.setdefault(name, []).append(heading)
+    return found | chosen
+
+
+def _unit(heading: str) -> str | None:
+    if key(heading).startswith("gigs_"):
+        return "GB"
+    match = _UNIT.search(key(heading))
+    if not match:
+        return None
+    return "B" if match[1][0] == "b" else match[1][0].upper() + ("iB" if re.match(".i_?b", match[1]) else "B")
+
+
+def _size_bytes(cell: object, unit: str | None, name: str) -> float:
+    """Memory is binary whatever its unit is called; disks are decimal, as macOS counts them."""
+    kind = units.SIZE if name == "disk_free_bytes" else units.INSTALLED_MEMORY
+    if isinstance(cell, str) and cell[-1].isalpha():
+        size = float(kind.exact(cell))
+    else:
+        amount = float(units.NUMBER.exact(cell))
+        # No Mac has 2,048 GiB or under 2,048 MiB, so a bare amount of memory tells its own unit.
+        if unit is None and amount < 2048:
+            unit = "GB"
+        elif unit is None and amount <= 2**21 and name != "disk_free_bytes":
+            unit = "MB"
+        elif unit is None and amount < GIB:
+            raise InputError(f"{cell} has no evident unit; write it in the cell or the heading")
+        size = amount * float(kind.exact(f"1 {unit or 'B'}"))
+    if name == "memory_bytes":
+        if not GIB <= size <= 2**42:
+            raise InputError(f"{cell} reads as {human.memory(size)}, which no Mac has; check its unit")
+        if re.search(r"\d[eE]\+", str(cell)):  # a spreadsheet cut 17179869184 to 1.71799E+10
+            size = round(size / GIB) * GIB
+    return _SIZE.number(round(size))
+
+
+def _sizes(table: Table, headings: list[str], name: str) -> NDArray[np.float64]:
+    columns = []
+    for heading in headings:
+        plain, unit = table.plain_numbers(heading), _unit(heading)
+        if (
+            name == "disk_free_bytes"
+            and unit
+            and plain is not None
+            and not (np.isinf(plain) | (plain < 0)).any()
+        ):
+            columns.append(np.round(plain * units.SIZE.parse(f"1 {unit}")))  # every host's differs
+        else:
+            columns.append(table.parsed(heading, partial(_size_bytes, unit=unit, name=name)))
+    merged = columns[0]
+    for heading, other in zip(headings[1:], columns[1:], strict=True):
+        if (differ := abs(merged - other) > 0.01 * merged).any():
+            raise InputError(
+                f"{table.rows(differ)}: {headings[0]!r} and {heading!r} disagree; "
+                f"say which is right with columns={{{name!r}: {headings[0]!r}}}"
+            )
+        merged = np.where(np.isnan(merged), other, merged)
+    return merged
+
+
+def _text(cell: object) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+
+
+def _cores(cell: object) -> float:
+    return _CORES.number(re.sub(r"^(?:proc )?(\d+)(?::| \(| cores?).*", r"\1", _text(cell)))
+
+
+def _models(cell: object) -> tuple[str, ...]:
+    names = cell if isinstance(cell, tuple) else re.split(r"[;,|\n]", str(cell))
+    return tuple(name for item in names if (name := str(item).strip(" []()'\"")))
+
+
+def _column(table: Table, name: str, headings: list[str]) -> Any:
+    if name.endswith("_bytes"):
+        return _sizes(table, headings, name)
+    if name in ("cores", "records_per_second"):
+        return table.parsed(headings[0], _cores if name == "cores" else _RATE.number)
+    if name == "cached_models":
+        return [models or () for models in table.parsed(headings[0], _models, numeric=False)]
+    parse: Callable[[object], str] = checked_schedule if name == "schedule" else _text
+    merged = None
+    for heading in headings:  # a blank hostname falls back on the computer name
+        cells = table.column(heading)
+        if name == "schedule" or cells.dtype != "str":
+            cells = pd.Series(table.parsed(heading, parse, numeric=False), cells.index, dtype="str")
+        merged = cells if merged is None else merged.mask(merged.isna().to_numpy(), cells.array)
+    return None if merged is None else merged.array
+
+
+def as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, float]) -> pd.DataFrame:
+    if not 0 < len(table.frame) <= MOST_HOSTS:
+        raise InputError(f"lists {len(table.frame):,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
+    sources = _sources(table, columns)
+    refuse(
+        [
+            f"no {name} column among {listed(table.frame.columns, 20)}; name it with columns={{{name!r}: ...}}"
+            for name, present in (
+                ("host", {"host"}),
+                ("memory_bytes", {"memory_bytes", "available_memory_bytes"}),
+            )
+            if not present & sources.keys()
+        ]
+    )
+    fleet = pd.DataFrame({name: _column(table, name, sources[name]) for name in _HEADINGS if name in sources})
+    fleet["available_memory_bytes"] = _available_bytes(fleet, settings, table)
+    if "memory_bytes" not in fleet:
+        fleet["memory_bytes"] = np.nan
+    hosts = fleet["host"]
+    problems = [f"{table.rows(hosts.isna().to_numpy())}: no host name"] if hosts.isna().any() else []
+    for position in np.flatnonzero(fleet["available_memory_bytes"].isna())[:100]:
+        problems.append(f"{table.rows([position])}: {hosts[position]!r} has no memory figure")
+    for host in hosts[hosts.duplicated()].dropna().unique()[:30]:
+        problems.append(f"{table.rows((hosts == host).to_numpy())}: the name {host!r} is repeated")
+    refuse(problems)
+    for name in fleet:
+        if str(name).endswith(("_bytes", "cores")):
+            fleet[name] = fleet[name].astype("Int64" if fleet[name].hasnans else "int64")
+    used = {h for name in sources for h in (sources[name] if name.endswith("_bytes") else sources[name][:1])}
+    others = table.frame.loc[:, ~table.frame.columns.isin([*used, *_HEADINGS])].reset_index(drop=True)
+    others.columns = pd.Index(
+        [f"{name}.{n}" if n else name for name, n in _numbered(others.columns)], dtype="str"
+    )
+    return pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
+
+
+def _numbered(names: Any) -> list[tuple[str, int]]:
+    return [(name, list(names[:position]).count(name)) for position, name in enumerate(names)]
+
+
+def _available_bytes(fleet: pd.DataFrame, settings: Mapping[str, float], table: Table) -> NDArray[np.float64]:
+    """Also writes fleet-wide settings into their columns, so that results can state them."""
+    blank = pd.Series(np.nan, fleet.index)
+    installed = fleet.get("memory_bytes", blank)
+    gpu_limit = fleet.get("gpu_limit_bytes", blank).replace(0, np.nan)  # 0 asks macOS for its default
+    gpu_limit = gpu_limit.fillna(
+        settings.get("gpu_limit_bytes") or np.floor(installed * settings.get("gpu_fraction", np.nan))
+    )
+    reserve = fleet.get("reserve_bytes", blank).fillna(settings.get("reserve_bytes", np.nan))
+    for name, column in (("gpu_limit_bytes", gpu_limit), ("reserve_bytes", reserve)):
+        if name in fleet or column.notna().any():
+            fleet[name] = column
+    derived = np.minimum(
+        gpu_limit.fillna(pd.Series(default_gpu_limit_bytes(installed.to_numpy()))),
+        (installed - reserve.fillna(DEFAULT_RESERVE_BYTES)).clip(lower=0),
+    )
+    stated = fleet.get("available_memory_bytes", blank)
+    if settings:
+        return np.where(installed.notna(), derived, stated)
+    if (differ := (gpu_limit.notna() | reserve.notna()) & (abs(stated - derived) > 0)).any():
+        raise InputError(
+            f"{table.rows(differ.to_numpy())}: available memory disagrees with the reserve and GPU limit; "
+            "drop available_memory_bytes to derive it again"
+        )
+    if (over := stated > installed).any():
+        raise InputError(f"{table.rows(over.to_numpy())}: available memory is more than installed memory")
+    return np.where(stated.notna(), stated, derived)

@@ -1,0 +1,180 @@
+"""Frozen, validated records. A field is declared once; checks, sweeps, sliders and labels read that."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError, refuse, unknown
+from .units import Kind
+
+T = TypeVar("T")
+REQUIRED: Any = inspect.Parameter.empty
+
+
+@dataclass
+class Field(Generic[T]):
+    """A quantity of some `kind`, or whatever `convert` makes of the input."""
+
+    label: str
+    kind: Kind | None = None
+    _: KW_ONLY
+    default: Any = REQUIRED
+    positive: bool = False  # otherwise zero is allowed too
+    most: float = float("inf")
+    span: tuple[float, float] | None = None  # the usual range, which a slider covers
+    convert: Callable[[Any], Any] | None = None
+    view: Callable[[Any], Any] | None = None  # what the attribute gives for the stored value
+    name: str = ""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, record: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, record: "Record", owner: type) -> T: ...
+    def __get__(self, record: "Record | None", owner: type) -> Any:
+        if record is None:
+            return self
+        value = record._values[self.name]
+        return value if self.view is None or value is None else self.view(value)
+
+    def parse(self, value: object) -> Any:
+        return self.convert(value) if self.convert else self.number(value)
+
+    def number(self, value: object) -> float:
+        assert self.kind
+        number = self.kind.parse(value)
+        if not self.allows(number):
+            least = "above 0" if self.positive else "0 or more"
+            bound = f"at most {self.kind.show(self.most)}" if number > self.most else least
+            raise InputError(f"must be {bound}, not {value}")
+        return number
+
+    def allows(self, number: Any) -> Any:
+        return (number > 0 if self.positive else number >= 0) & (number <= self.most)
+
+    def column(self, values: Any, where: Callable[[int], str]) -> NDArray[Any]:
+        """Many values as one int64 or float64 array. `where` names a position for the error."""
+        assert self.kind
+        if isinstance(values, range) and max(abs(values.start), abs(values.stop)) < 2**63:
+            values = np.arange(values.start, values.stop, values.step)
+        elif not hasattr(values, "dtype") and set(map(type, values)) in ({int}, {float}):
+            whole = type(values[0]) is int
+            values = np.array(values, dtype=object if whole and max(values) >= 2**63 else None)
+        if hasattr(values, "dtype") and values.dtype.kind in "iuf":
+            array = np.asarray(values)
+            if all(self.allows(edge) and edge < 2**63 for edge in (array.min().item(), array.max().item())):
+                if array.dtype.kind != "f" or (array == np.floor(array)).all():
+                    return array.astype(np.int64, copy=False)
+                if not self.kind.whole:
+                    return array.astype(np.float64, copy=False)
+        return self._each(values.tolist() if hasattr(values, "iloc") else values, where)
+
+    def _each(self, values: Iterable[Any], where: Callable[[int], str]) -> NDArray[Any]:
+        known: dict[object, float] = {}
+        numbers, problems = [], []
+        for position, value in enumerate(values):
+            key = value if type(value) is str else repr(value)
+            try:
+                if key not in known:
+                    known[key] = self.fixed_width(self.number(value))
+                numbers.append(known[key])
+            except InputError as error:
+                problems.append(f"{where(position)}: {error}")
+                if len(problems) == 5:
+                    break
+        refuse(problems)
+        return np.array(numbers)
+
+    def fixed_width(self, number: float) -> float:
+        """The number as an array can hold it."""
+        if number < 2**63:
+            return number
+        if self.kind and self.kind.whole:
+            raise InputError(f"{number} is past int64, which tables hold; calculate() is exact at any size")
+        return float(number)
+
+    def show(self, value: Any) -> str:
+        if isinstance(value, Mapping):
+            return ", ".join(f"{key}: {self.show(item)}" for key, item in value.items())
+        if isinstance(value, tuple):
+            low, high = self.show(min(value)), self.show(max(value))
+            return f"{len(value):,} × {low}" + ("" if low == high else f" to {high}")
+        return self.kind.show(value) if self.kind else str(value)
+
+
+class Record:
+    """A value: it compares, hashes and never changes. `replace` makes another."""
+
+    fields: ClassVar[dict[str, Field[Any]]] = {}
+    _given: dict[str, Any]
+    _values: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        own = {name: field for name, field in vars(cls).items() if isinstance(field, Field)}
+        cls.fields = own | {name: field for name, field in cls.fields.items() if name not in own}
+        parameters = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+            for name, field in cls.fields.items()
+        ]
+        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+    def __init__(self, /, *values: object, **fields: object) -> None:
+        positional = dict(zip(self.fields, values, strict=False))
+        if len(values) > len(self.fields) or positional.keys() & fields.keys():
+            raise InputError(f"{type(self).__name__} takes {', '.join(self.fields)}, once each")
+        given: dict[str, Any] = {}
+        problems = []
+        for name, value in (positional | fields).items():
+            if name not in self.fields:
+                problems.append(unknown(name, self.fields))
+            elif value is not None:
+                try:
+                    given[name] = self.fields[name].parse(value)
+                except InputError as error:
+                    given[name] = None
+                    problems.append(f"{name}: {error}")
+        filled = self.filled(given)
+        refuse(problems + self.missing(filled))
+        self.__dict__.update(_given=given, _values=filled)
+        refuse(self.conflicts())
+
+    @classmethod
+    def filled(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every field's value: as given, or else its default."""
+        return {name: given.get(name, field.default) for name, field in cls.fields.items()}
+
+    @classmethod
+    def missing(cls, filled: Mapping[str, Any]) -> list[str]:
+        return [f"{name}: is missing" for name, value in filled.items() if value is REQUIRED]
+
+    def conflicts(self) -> list[str]:
+        """What is wrong between fields that are each right alone."""
+        return []
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The fields that were given, as opposed to defaulted or derived."""
+        return tuple(name for name in self.fields if name in self._given)
+
+    def replace(self, /, **changes: object) -> Self:
+        """A copy with these fields changed. None returns a field to its default."""
+        return type(self)(**(self._given | changes))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} is frozen; use .replace({name}=...)")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values.values()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={self._given[name]!r}" for name in self.given)
+        return f"{type(self).__name__}({fields})"

@@ -1,0 +1,140 @@
+"""Tables of scenarios: a row each, under the Scenario's own field names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .errors import InputError, listed, located, refuse
+from .files import PathLike
+from .scenario import Scenario, is_many
+from .scenario_file import with_paths_from
+from .table import key, read_table
+
+# The fields that a budget reads. Any other column just rides along.
+BUDGET_FIELDS = tuple(Scenario.fields)[: tuple(Scenario.fields).index("deadline_seconds") + 1]
+
+
+@dataclass
+class MemoryLists:
+    """A list of memory sizes in each row, laid end to end."""
+
+    sizes_bytes: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+
+def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
+    """Read a table of scenarios (CSV, TSV, xlsx, JSON or Parquet) for `budget`, indexed by row number."""
+    file = Path(path).expanduser()
+    with located(path):
+        table = read_table(file, lambda heading: key(heading) in Scenario.fields, sheet=sheet)
+        table.frame = table.frame.rename(
+            columns=lambda name: key(name) if key(name) in Scenario.fields else name
+        )
+        if table.frame.empty:
+            raise InputError("holds no scenarios")
+        frame = table.frame.rename_axis("row")
+        for name in frame.columns.intersection(BUDGET_FIELDS):
+            cells = table.unambiguous(name)
+            if name in ("fleet", "model"):
+                paths = {
+                    cell: with_paths_from(file.parent, {name: cell})[name] for cell in cells.dropna().unique()
+                }
+                cells = cells.map({cell: str(value) for cell, value in paths.items()})
+            elif name == "available_memory_bytes" and cells.dtype == "str":
+                cells = cells.map(_memory_cell, na_action="ignore")
+            frame[name] = cells
+        return frame
+
+
+def _memory_cell(text: str) -> str | list[str]:
+    sizes = re.split(r"\s*[;|]\s*|,\s+", text.strip("[]() "))
+    return sizes if len(sizes) > 1 or text[0] in "[(" else text
+
+
+def groups(frame: pd.DataFrame) -> Iterator[tuple[NDArray[np.intp], dict[str, Any]]]:
+    """The rows that share a fleet, a model and their blanks, each with its given fields as arrays."""
+    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(BUDGET_FIELDS):
+        raise InputError(f"several columns are headed {listed(sorted(repeated))}")
+    columns = {name: frame[name] for name in BUDGET_FIELDS if name in frame}
+    others = [str(name) for name in frame.columns if name not in Scenario.fields]
+    refuse(
+        [
+            f"unknown column {near[0]!r}; did you mean {name!r}?"
+            for name in BUDGET_FIELDS
+            if name not in columns and (near := get_close_matches(name, others, n=1, cutoff=0.9))
+        ]
+    )
+    codes = np.zeros(len(frame), np.int64)
+    for name, column in columns.items():
+        part = column.isna().to_numpy()
+        if name in ("fleet", "model"):
+            part = (
+                pd.factorize(column.map(lambda cell: cell if isinstance(cell, str) else id(cell), "ignore"))[
+                    0
+                ]
+                + 1
+            )
+        elif name == "available_memory_bytes" and column.dtype == object:
+            part = part + 2 * np.array([is_many(cell) for cell in column])
+        if part.any():
+            codes = pd.factorize(codes * (len(frame) + 3) + part)[0]
+    if not codes.any():
+        yield np.arange(len(frame)), _given(columns, columns, others, frame.index)
+        return
+    for rows in pd.Series(codes).groupby(codes).indices.values():
+        part_of = {name: column.iloc[rows] for name, column in columns.items()}
+        yield rows, _given(part_of, columns, others, frame.index[rows])
+
+
+def _given(
+    columns: dict[str, Any], headed: dict[str, Any], others: list[str], labels: pd.Index
+) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    problems = []
+    for name, column in columns.items():
+        if column.iloc[:1].isna().all():
+            continue
+        try:
+            given[name] = _values(name, column, labels)
+        except InputError as error:
+            given[name] = None
+            problems.append(str(error))
+    if isinstance(lists := given.get("available_memory_bytes"), MemoryLists):
+        given.setdefault("workers", lists.lengths)
+    for problem in Scenario.missing(Scenario.filled(given)):
+        name = problem.partition(":")[0]
+        near = get_close_matches(name, others, n=1, cutoff=0.7)
+        where = f"row {listed(labels[:9])}, " if name in headed else "column "
+        problems.append(where + problem + (f"; is {near[0]!r} meant to be it?" if near else ""))
+    if "fleet" in given and "available_memory_bytes" in given:
+        problems.append(f"row {labels[0]}: give available_memory_bytes or fleet, not both")
+    refuse(problems)
+    return given
+
+
+def _values(name: str, column: Any, labels: pd.Index) -> Any:
+    field = Scenario.fields[name]
+    if field.kind is None:
+        with located(f"row {labels[0]}, {name}"):
+            return field.parse(column.iloc[0])
+    if name == "available_memory_bytes" and is_many(column.iloc[0]):
+        lengths = np.array([len(cell) for cell in column])
+        refuse([f"row {label}, {name}: the list is empty" for label in labels[lengths == 0]])
+        owner = np.repeat(np.arange(len(column)), lengths)
+        sizes = [size for cell in column for size in cell]
+        return MemoryLists(field.column(sizes, lambda i: f"row {labels[owner[i]]}, {name}"), lengths)
+    if column.dtype == "str":
+        codes, distinct = pd.factorize(column)
+        return field.column(distinct.tolist(), lambda i: f"row {labels[np.argmax(codes == i)]}, {name}")[
+            codes
+        ]
+    return field.column(
+        column.tolist() if column.dtype == object else column, lambda i: f"row {labels[i]}, {name}"
+    )

@@ -1,0 +1,104 @@
+"""Weekly schedules, such as `Mon-Fri 19:00-07:00; Sat-Sun`, as seconds from Monday 00:00."""
+
+import re
+import unicodedata
+from datetime import datetime
+from functools import lru_cache
+
+from .errors import InputError
+
+DAY_SECONDS = 86_400
+WEEK_SECONDS = 7 * DAY_SECONDS
+DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+Windows = tuple[tuple[int, int], ...]
+
+_CLOCK = r"\d{1,2}(?::\d\d){0,2}\s*[ap]m|\d{1,2}(?::\d\d){1,2}"
+_GROUPS = {"always": "mon-sun", "daily": "mon-sun", "weekdays": "mon-fri", "weekends": "sat-sun"}
+
+
+def _tidy(text: str) -> str:
+    return re.sub(r"\s*(?:[-–—−~]|\bto\b)\s*", "-", unicodedata.normalize("NFKC", text).lower().strip())
+
+
+def _day(word: str) -> int:
+    for index, day in enumerate(DAYS):
+        if len(word) >= 2 and day.lower().startswith(word):
+            return index
+    raise InputError(f"{word!r} is not a day or a time range; write it like 'Mon-Fri 19:00-07:00; Sat-Sun'")
+
+
+def _clock_seconds(text: str) -> int:
+    hours, minutes, seconds = [*map(int, re.findall(r"\d+", text)), 0, 0][:3]
+    twelve_hour = text.endswith("m")
+    if (
+        minutes > 59
+        or seconds > 59
+        or (hours, minutes, seconds) > ((12, 59, 59) if twelve_hour else (24, 0, 0))
+    ):
+        raise InputError(f"{text!r} is not a time of day")
+    if twelve_hour:
+        hours = hours % 12 + 12 * text.endswith("pm")
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def _days(text: str) -> list[int]:
+    days = []
+    for word in re.split(r"[\s,]+", text.strip(" ,") or "daily"):
+        first, dash, last = _GROUPS.get(word, word).partition("-")
+        start, end = _day(first), _day(last if dash else first)
+        days += [(start + offset) % 7 for offset in range((end - start) % 7 + 1)]
+    return days
+
+
+@lru_cache(maxsize=1024)
+def windows(schedule: str) -> Windows:
+    """The sorted, merged stretches of one week. A window belongs to the day on which it starts."""
+    text = _tidy(schedule)
+    if text == "never":
+        return ()
+    # Days that follow a time range start a new clause, with or without a semicolon.
+    clauses = re.split(r"[;\n]|(?<=[\dm])[\s,]+(?=[a-z])(?![ap]m\b)", text.replace("24/7", "always"))
+    if not any(clause.strip(" ,") for clause in clauses):
+        raise InputError("is empty; write 'always', 'never' or such as 'Mon-Fri 19:00-07:00; Sat-Sun'")
+    spans = []
+    hours = re.compile(rf"({_CLOCK})-({_CLOCK})")
+    for clause in (clause for clause in clauses if clause.strip(" ,")):
+        for day in _days(hours.sub("", clause)):
+            for opens, closes in hours.findall(clause) or [("00:00", "24:00")]:
+                start = day * DAY_SECONDS + _clock_seconds(opens)
+                length = (_clock_seconds(closes) - _clock_seconds(opens)) % DAY_SECONDS or DAY_SECONDS
+                spans += [(start, min(start + length, WEEK_SECONDS)), (0, start + length - WEEK_SECONDS)]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(span for span in spans if span[1] > span[0]):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return tuple(merged)
+
+
+def checked_schedule(value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"expected text such as 'Mon-Fri 19:00-07:00; Sat-Sun', not {value!r}")
+    windows(value)
+    return value.strip()
+
+
+def week_seconds(moment: str) -> int:
+    """`Fri 19:00` as seconds from Monday 00:00."""
+    match = re.fullmatch(rf"([a-z]+)[\s,]*({_CLOCK})?", _tidy(moment))
+    if not match:
+        raise InputError(f"cannot read {moment!r}; expected a day and time such as 'Fri 19:00'")
+    return (_day(match[1]) * DAY_SECONDS + _clock_seconds(match[2] or "00:00")) % WEEK_SECONDS
+
+
+def checked_start(value: object) -> str:
+    if isinstance(value, datetime):
+        value = f"{DAYS[value.weekday()][:3]} {value:%H:%M}"
+    week_seconds(str(value))
+    return str(value).strip()
+
+
+def moment(seconds_from_monday: float) -> str:
+    day, minutes = divmod(round(seconds_from_monday / 60), 24 * 60)
+    return f"{DAYS[day % 7][:3]} {minutes // 60:02}:{minutes % 60:02}"

@@ -1,0 +1,206 @@
+"""A small parser per kind of quantity. It reads what planners type, and refuses to guess."""
+
+import numbers
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+
+import numpy as np
+
+from . import human
+from .errors import InputError
+
+_NUMBER = r"[+-]?(?:\d(?:[\d,._']|[ ](?=\d{3}))*|[.,]\d+)(?:[eE][+-]?\d{1,3}(?!\d))?"
+_PREFIXES = "kmgtp"
+_MULTIPLES = {"": 1, "k": 10**3, "thousand": 10**3, "万": 10**4, "m": 10**6, "million": 10**6, "亿": 10**8}
+_MULTIPLES |= dict.fromkeys(("g", "b", "bn", "billion"), 10**9) | {"t": 10**12}
+SECONDS = {
+    name: Decimal(seconds)
+    for seconds, names in {
+        "1e-9": "ns",
+        "1e-6": "us μs",
+        "0.001": "ms",
+        "1": "s sec secs second seconds",
+        "60": "m min mins minute minutes",
+        "3600": "h hr hrs hour hours",
+        "86400": "d day days",
+        "604800": "w wk week weeks",
+        "31536000": "year years",
+    }.items()
+    for name in names.split()
+}
+# base64 spends 4 characters on 3 bytes; json is the measured mean of a float32's shortest digits.
+COMPONENT_BYTES = {"float64": 8, "float32": 4, "float16": 2, "bfloat16": 2, "int8": 1, "binary": 1 / 8}
+COMPONENT_BYTES |= {"base64": 16 / 3, "json": 12.4}
+
+
+class _UnreadableError(Exception):
+    """The text is not of this kind; the caller says what would be."""
+
+
+def _decimal(text: str) -> Decimal:
+    """`1,500` and `1.234.567` are grouped; `1,5` and `1.234,5` have a decimal comma."""
+    digits, e, exponent = re.sub(r"[ _']", "", text.lower()).partition("e")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?", digits) and not e:
+        digits = digits.replace(",", "")
+    elif re.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)", digits):
+        digits = digits.replace(".", "")
+    digits = digits.replace(",", ".")
+    if digits.count(".") > 1:
+        raise _UnreadableError
+    return Decimal(digits + e + exponent)
+
+
+def _split(text: str) -> tuple[Decimal, str]:
+    match = re.fullmatch(rf"({_NUMBER})\s*(.*)", text)
+    if not match:
+        raise _UnreadableError
+    return _decimal(match[1]), match[2]
+
+
+def _per(unit: str) -> tuple[str, Decimal]:
+    """`GB/h` is `GB` and 3,600."""
+    match = re.fullmatch(r"(.*?)\s*(?:/|\bper\b)\s*(\w+)", unit)
+    if not match or match[2].lower() not in SECONDS:
+        raise _UnreadableError
+    return match[1], SECONDS[match[2].lower()]
+
+
+def _bytes_in(unit: str, binary: bool = False) -> int:
+    match = re.fullmatch(r"(?:([kmgtp])(i?))?(?:b|bytes?)?", unit.lower())
+    if not match:
+        raise _UnreadableError
+    return int((1024 if binary or match[2] else 1000) ** (_PREFIXES.index(match[1]) + 1)) if match[1] else 1
+
+
+def _size(text: str, binary: bool = False) -> Decimal:
+    amount, unit = _split(text)
+    if re.fullmatch(r"[KMGTP]i?b", unit) and not binary:
+        raise InputError(f"{text!r} may mean bits; write {text[:-1] + 'B'!r} for bytes")
+    scale = _bytes_in(unit, binary)
+    return amount if scale == 1 else (amount * scale).to_integral_value("ROUND_CEILING")
+
+
+def _link(text: str) -> Decimal:
+    amount, unit = _split(text)
+    if not unit:
+        return amount
+    if re.fullmatch(r"[kmgt]bps", unit):
+        unit = f"{unit[0]}bit/s"
+    unit, seconds = _per(re.sub(r"(?i)ps$", "/s", unit))
+    bits = re.fullmatch(r"((?i:[kmgt]i?)?)(?i:bits?)|([KMGT]i?)b", unit)
+    if bits:
+        return amount * _bytes_in(bits[1] or bits[2] or "") / 8 / seconds
+    if not re.search(r"B$|(?i:bytes?)$", unit) or text.endswith("BPS"):
+        stem = f"{amount} {unit.rstrip('bB').upper()}"
+        raise InputError(f"{text!r} is ambiguous; write '{stem}bit/s' ('{stem}bps') or '{stem}B/s'")
+    return amount * _bytes_in(unit) / seconds
+
+
+def _multiplied(amount: Decimal, unit: str) -> Decimal:
+    multiple = re.sub(r"\s*(records?|recs?|requests?|reqs?|docs?|documents?|ops)$", "", unit.lower())
+    if multiple not in _MULTIPLES:
+        raise _UnreadableError
+    return amount * _MULTIPLES[multiple] if multiple else amount
+
+
+def _rate(text: str) -> Decimal:
+    amount, unit = _split(text)
+    unit = re.sub(r"(?i)[rq]ps$", "/s", unit)
+    unit, seconds = _per(unit) if re.search(r"/|\bper\b", unit) else (unit, Decimal(1))
+    return _multiplied(amount, unit) / seconds
+
+
+def _duration(text: str) -> Decimal:
+    if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", text):
+        return Decimal(int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]))
+    if re.fullmatch(_NUMBER, text):
+        return _decimal(text)
+    part = re.compile(rf"((?>{_NUMBER}))\s*([^\W\d]+)\s*")
+    parts = part.findall(text)
+    # A capital M may be months, and a sign inside may be a range.
+    if part.sub("", text) or "-" in text[1:] or any(u == "M" or u.lower() not in SECONDS for _, u in parts):
+        raise _UnreadableError
+    if not parts or (len(parts) > 1 and text.startswith("-")):
+        raise _UnreadableError
+    return sum((_decimal(amount) * SECONDS[unit.lower()] for amount, unit in parts), Decimal(0))
+
+
+def _ratio(text: str) -> Decimal:
+    amount, unit = _split(text)
+    if unit.startswith("/") and (divisor := _ratio(unit[1:].strip())):
+        return amount / divisor
+    if unit not in ("", "%"):
+        raise _UnreadableError
+    return amount / 100 if unit else amount
+
+
+def _component(text: str) -> Decimal:
+    name = text.lower()
+    return Decimal(str(COMPONENT_BYTES[name])) if name in COMPONENT_BYTES else _ratio(text.removesuffix(" B"))
+
+
+def _show_component(value: float) -> str:
+    return next((name for name, size in COMPONENT_BYTES.items() if size == value), human.number(value))
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How one kind of quantity is read and shown."""
+
+    read: Callable[[str], Decimal]
+    show: Callable[[float], str]
+    example: str
+    whole: bool = False
+
+    def exact(self, value: object) -> Decimal:
+        try:
+            if isinstance(value, str) and len(value) <= 100:
+                text = unicodedata.normalize("NFKC", value).replace("−", "-").replace("’", "'").strip()
+                if self.whole and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+                    raise InputError(
+                        f"{value!r} is ambiguous; write {text.replace('.', '')} if that is meant"
+                    )
+                return self.read(text)
+            if isinstance(value, timedelta | np.timedelta64):
+                if self.read is _duration and np.isfinite(seconds := value / np.timedelta64(1, "s")):
+                    return Decimal(str(seconds))
+            elif isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
+                whole = isinstance(value, numbers.Integral)
+                exact = Decimal(int(value)) if whole else Decimal(str(float(value)))  # type: ignore[arg-type]
+                if exact.is_finite():
+                    return exact
+        except _UnreadableError:
+            pass
+        raise InputError(f"cannot read {value!r:.60}; expected {self.example}")
+
+    def parse(self, value: object) -> float:
+        """The value in base units: an int when it is whole."""
+        if type(value) is int:
+            return value
+        exact = self.exact(value)
+        if exact and abs(exact.adjusted()) > 300:
+            raise InputError(f"{value!r} is out of range")
+        if exact == exact.to_integral_value():
+            return int(exact)
+        if self.whole:
+            raise InputError(f"must be a whole number, not {value!r}")
+        return float(exact)
+
+
+SIZE = Kind(_size, human.size, "a size such as '2 kB' or '8 GiB'", whole=True)
+MEMORY = Kind(_size, human.memory, SIZE.example, whole=True)
+INSTALLED_MEMORY = Kind(lambda text: _size(text, binary=True), human.memory, "a size such as '16 GB'")
+LINK = Kind(_link, human.link, "bytes per second, or a rate such as '1 Gbit/s' or '100 MB/s'")
+COUNT = Kind(lambda text: _multiplied(*_split(text)), human.count, "a count such as 768 or '40M'", whole=True)
+AMOUNT = Kind(COUNT.read, human.count, "a number such as 12.5 or '3k'")
+RATE = Kind(_rate, human.rate, "a number per second, or a rate such as '1.5M/day'")
+DURATION = Kind(_duration, human.duration, "seconds, or a duration such as '90 min' or '1d 12h'")
+NUMBER = Kind(_ratio, human.number, "a number")
+FRACTION = Kind(_ratio, human.percent, "a fraction such as 0.2 or '20%'")
+COMPONENT = Kind(_component, _show_component, f"a number or one of {', '.join(COMPONENT_BYTES)}")
+WATTS = Kind(lambda text: _ratio(text.rstrip("Ww ")), lambda w: f"{human.number(w)} W", "watts, such as 30")
+PRICE = Kind(lambda text: _ratio(text.strip("$€£¥ ")), human.number, "a price such as 0.30")

@@ -1,0 +1,1 @@
+"""Bounds: what fits, what must move, and where Ray would put it."""

@@ -1,0 +1,47 @@
+"""The budget's arithmetic. The same lines serve Python's exact integers and NumPy's arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def required_memory_bytes(v: Mapping[str, Any]) -> Any:
+    return v["model_resident_bytes"] + v["extra_memory_bytes"]
+
+
+def output_bytes_per_record(v: Mapping[str, Any]) -> Any:
+    """Vectors x dimensions x component, rounded up: 768 dimensions of float32 are 3,072 bytes."""
+    size = v["vectors_per_record"] * v["vector_dimensions"] * v["bytes_per_component"]
+    if isinstance(size, int) or getattr(size, "dtype", None) == np.int64:
+        return size
+    # 768 x 16/3 is 4,096, even where the float product lands a hair above it.
+    nearest = np.rint(size)
+    rounded = np.where(abs(size - nearest) <= size * 2.0**-50, nearest, np.ceil(size))
+    return (
+        int(rounded) if isinstance(size, float) else rounded.astype(np.asarray(v["vector_dimensions"]).dtype)
+    )
+
+
+def transfer_bytes(v: Mapping[str, Any], usable_workers: Any, cached_workers: Any) -> dict[str, Any]:
+    """All that crosses the shared link: a model for each Mac without one, every input and every output.
+
+    4 downloads of 4 GB, and 1M records of 2,000 B in and 3,072 B out, are 21.072 GB.
+    """
+    downloads = (usable_workers - cached_workers) * (usable_workers > cached_workers)
+    model = downloads * v["model_download_bytes"]
+    inputs = v["records"] * v["input_bytes_per_record"]
+    outputs = v["records"] * output_bytes_per_record(v)
+    dataset = inputs + outputs
+    return {
+        "model_transfer_bytes": model,
+        "input_bytes": inputs,
+        "raw_output_bytes": outputs,
+        "dataset_transfer_bytes": dataset,
+        "total_transfer_bytes": dataset + model,
+    }
+
+
+def link_seconds(size_bytes: Any, bytes_per_second: Any) -> Any:
+    """No run can move the bytes sooner: 21.072 GB at 100 MB/s take 210.72 s."""
+    return size_bytes / bytes_per_second
