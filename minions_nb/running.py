@@ -1,0 +1,133 @@
+"""Long work: compiled once and cached, spread over an executor, with a sign of progress."""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from tqdm import tqdm
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+CORES = os.cpu_count() or 1
+_QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
+_BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
+
+# Where passing messages go. An explorer points this at its own status line.
+status_line: ContextVar[Callable[[str], None] | None] = ContextVar("status_line", default=None)
+
+
+@contextmanager
+def _status() -> Iterator[Callable[[str], None]]:
+    """A line that is rewritten in place, and is gone afterwards."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if (show := status_line.get()) is not None:
+        yield show
+    elif hasattr(shell, "kernel"):
+        from IPython.display import publish_display_data
+        from ipywidgets import Label
+
+        label = Label()
+        # With no text form, nbval passes over it: it appears only on some runs.
+        publish_display_data(
+            {WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": label.model_id}}
+        )
+        try:
+            yield lambda text: setattr(label, "value", text)
+        finally:
+            label.layout.display = "none"
+    else:
+        with tqdm(bar_format="{desc}", leave=False, disable=None) as line:
+            yield line.set_description_str
+
+
+def inner(function: F) -> F:
+    """A helper that compiled functions in the same file call."""
+    return cast(F, numba.njit(error_model="numpy")(function))
+
+
+@cache
+def compiled(function: F, signature: Any) -> F:
+    """Compile on first use. The kit's own code is cached on disk, so only the first kernel waits."""
+    ours = function.__module__.startswith(f"{__package__}.")
+    with ExitStack() as stack:
+
+        class Notice(event.Listener):  # type: ignore[misc,unused-ignore]
+            said = not ours
+
+            def on_start(self, event: object) -> None:
+                if not self.said:
+                    self.said = True
+                    stack.enter_context(_status())(
+                        "Compiling the simulator. This happens once; it is then cached on disk."
+                    )
+
+            def on_end(self, event: object) -> None:
+                pass
+
+        stack.enter_context(event.install_listener("numba:compile", Notice()))
+        # A user's own policy is checked for reading past an array's end.
+        return cast(
+            F,
+            numba.njit(signature, cache=ours, nogil=True, error_model="numpy", boundscheck=not ours)(
+                function
+            ),
+        )
+
+
+class Work:
+    """Runs many small jobs in order of result, on threads or on the caller's executor."""
+
+    def __init__(self, label: str, total: int, executor: Executor | None) -> None:
+        self._label, self._total, self._done = label, total, 0
+        self._stack = ExitStack()
+        self._executor = executor or self._stack.enter_context(ThreadPoolExecutor(CORES))
+        self._started = time.monotonic()
+        self._show: Callable[[str], None] | None = None
+
+    def __enter__(self) -> "Work":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        pending: deque[Future[tuple[list[R], float]]] = deque()
+        position, size = 0, 1
+        try:
+            while pending or position < len(items):
+                while position < len(items) and len(pending) < 2 * CORES:
+                    batch = items[position : position + min(size, 1 + (len(items) - position) // (2 * CORES))]
+                    pending.append(self._executor.submit(_timed, function, batch))
+                    position += len(batch)
+                results, seconds = pending.popleft().result()
+                size = max(1, int(_BATCH_SECONDS * len(results) / max(seconds, 1e-6)))
+                self._advance(len(results))
+                yield from results
+        finally:
+            for future in pending:
+                future.cancel()
+
+    def _advance(self, count: int) -> None:
+        self._done += count
+        if (elapsed_seconds := time.monotonic() - self._started) > _QUIET_SECONDS:
+            self._show = self._show or self._stack.enter_context(_status())
+            self._show(
+                tqdm.format_meter(self._done, max(self._done, self._total), elapsed_seconds, 80, self._label)
+            )
+
+
+def _timed(function: Callable[[T], R], batch: Sequence[T]) -> tuple[list[R], float]:
+    started = time.monotonic()
+    return [function(item) for item in batch], time.monotonic() - started

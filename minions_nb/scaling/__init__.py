@@ -1,0 +1,1 @@
+"""Simulations: what an autoscaler would do with a load."""

@@ -1,0 +1,164 @@
+"""Synthetic load: records per step. Arrivals are Poisson and seeded, or exact with `poisson=False`.
+
+Rates are records per second, and every quantity also takes text such as "1.5M/day" or "2h".
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..inputs import units
+from ..inputs.errors import InputError, located
+from ..inputs.record import Field
+from ..inputs.steps import as_load, check_steps, spread, step_length, unpack
+
+__all__ = ["burst", "combine", "daily", "ramp", "steady", "step"]
+
+Quantity = float | str
+_RATE = Field[float]("", units.RATE, most=1e10)
+_SECONDS = Field[float]("", units.DURATION)
+
+
+def _read(field: Field[float], **values: Quantity) -> list[float]:
+    numbers = []
+    for name, value in values.items():
+        with located(name):
+            numbers.append(field.number(value))
+    return numbers
+
+
+def _load(
+    so_far: Callable[[Any, float], Any],
+    duration_seconds: Quantity,
+    step_seconds: Quantity,
+    poisson: bool,
+    seed: int,
+) -> "pd.Series[float]":
+    """`so_far(t, end)` is the records expected by time t, so a burst shorter than a step keeps its records."""
+    step = step_length(step_seconds)
+    [end] = _read(Field("", units.DURATION, positive=True), duration_seconds=duration_seconds)
+    length_seconds = step.value / 1e9
+    check_steps(steps := max(1, np.ceil(end / length_seconds - 1e-9)), length_seconds)
+    edges = np.minimum(np.arange(steps + 1) * length_seconds, end)
+    expected = np.maximum(np.diff(so_far(edges, end)), 0)
+    return as_load(np.random.default_rng(seed).poisson(expected) if poisson else expected, step)
+
+
+def steady(
+    records_per_second: Quantity,
+    duration_seconds: Quantity = 3600,
+    *,
+    step_seconds: Quantity = 1,
+    poisson: bool = True,
+    seed: int = 0,
+) -> "pd.Series[float]":
+    """One rate throughout."""
+    [rate] = _read(_RATE, records_per_second=records_per_second)
+    return _load(lambda t, _: rate * t, duration_seconds, step_seconds, poisson, seed)
+
+
+def step(
+    before_per_second: Quantity,
+    after_per_second: Quantity,
+    duration_seconds: Quantity = 3600,
+    *,
+    at_seconds: Quantity | None = None,
+    step_seconds: Quantity = 1,
+    poisson: bool = True,
+    seed: int = 0,
+) -> "pd.Series[float]":
+    """One rate, then another from `at_seconds` (by default, a third of the way)."""
+    before, after = _read(_RATE, before_per_second=before_per_second, after_per_second=after_per_second)
+    at = None if at_seconds is None else _read(_SECONDS, at_seconds=at_seconds)[0]
+
+    def so_far(t: Any, end: float) -> Any:
+        early = np.minimum(t, end / 3 if at is None else at)
+        return before * early + after * (t - early)
+
+    return _load(so_far, duration_seconds, step_seconds, poisson, seed)
+
+
+def ramp(
+    first_per_second: Quantity,
+    last_per_second: Quantity,
+    duration_seconds: Quantity = 3600,
+    *,
+    step_seconds: Quantity = 1,
+    poisson: bool = True,
+    seed: int = 0,
+) -> "pd.Series[float]":
+    """A straight line from one rate to another."""
+    first, last = _read(_RATE, first_per_second=first_per_second, last_per_second=last_per_second)
+    return _load(
+        lambda t, end: first * t + (last - first) * t**2 / (2 * end),
+        duration_seconds,
+        step_seconds,
+        poisson,
+        seed,
+    )
+
+
+def burst(
+    base_per_second: Quantity,
+    peak_per_second: Quantity,
+    duration_seconds: Quantity = 3600,
+    *,
+    every_seconds: Quantity = 1800,
+    lasting_seconds: Quantity = 300,
+    step_seconds: Quantity = 1,
+    poisson: bool = True,
+    seed: int = 0,
+) -> "pd.Series[float]":
+    """A base rate, with a burst at the peak rate in the middle of every period."""
+    base, peak = _read(_RATE, base_per_second=base_per_second, peak_per_second=peak_per_second)
+    every, lasting = _read(_SECONDS, every_seconds=every_seconds, lasting_seconds=lasting_seconds)
+    if not 0 < lasting <= every:
+        raise InputError("lasting_seconds: must be above 0, and at most every_seconds")
+
+    def so_far(t: Any, _: float) -> Any:
+        periods, into = np.divmod(t, every)
+        at_peak = periods * lasting + np.clip(into - (every - lasting) / 2, 0, lasting)
+        return peak * at_peak + base * (t - at_peak)
+
+    return _load(so_far, duration_seconds, step_seconds, poisson, seed)
+
+
+def daily(
+    low_per_second: Quantity,
+    peak_per_second: Quantity,
+    duration_seconds: Quantity = 86_400,
+    *,
+    peak_at_seconds: Quantity = "14h",
+    step_seconds: Quantity = 1,
+    poisson: bool = True,
+    seed: int = 0,
+) -> "pd.Series[float]":
+    """A smooth wave with one peak a day."""
+    low, peak = _read(_RATE, low_per_second=low_per_second, peak_per_second=peak_per_second)
+    [peak_at] = _read(_SECONDS, peak_at_seconds=peak_at_seconds)
+    turn = 2 * np.pi / 86_400
+
+    def so_far(t: Any, _: float) -> Any:
+        return (peak + low) / 2 * t + (peak - low) / 2 * np.sin(turn * (t - peak_at)) / turn
+
+    return _load(so_far, duration_seconds, step_seconds, poisson, seed)
+
+
+def combine(*loads: "pd.Series[float]") -> "pd.Series[float]":
+    """Add loads of any lengths and steps. They start together, at the first one's time, on the finest step."""
+    if not loads:
+        raise InputError("combine needs at least one load")
+    parts = [unpack(load) for load in loads]
+    finest_seconds = min(seconds for _, seconds in parts)
+    columns = []
+    for records, seconds in parts:
+        edges = np.arange(len(records) + 1) * seconds
+        columns.append(
+            records if seconds == finest_seconds else spread(edges[:-1], edges[1:], records, finest_seconds)
+        )
+    total = np.zeros(max(map(len, columns)))
+    for records in columns:
+        total[: len(records)] += records
+    return as_load(total, step_length(finest_seconds), loads[0].index[0])

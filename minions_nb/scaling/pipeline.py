@@ -1,0 +1,75 @@
+"""What is being scaled: the stages of a pipeline, and the limits over all of them."""
+
+from typing import Any, Self
+
+from ..inputs import units
+from ..inputs.errors import InputError
+from ..inputs.record import Field, Record
+from ..inputs.scenario import Scenario, as_scenario
+from ..sizing.formulas import link_seconds
+from ..sizing.rates import measured_rates
+from ..sizing.verdicts import bound
+
+MOST_REPLICAS = 10_000_000
+
+
+def _replicas(label: str, default: int | None, positive: bool = False) -> Field[Any]:
+    return Field(label, units.COUNT, default=default, positive=positive, most=MOST_REPLICAS, span=(1, 1000))
+
+
+class Stage(Record):
+    """One stage of a pipeline. `records_per_second` is the rate of one replica, a record at a time.
+
+    A replica works after `startup_seconds`. Beyond the `cached_replicas` that have the model, each
+    first start also downloads it: `download_seconds` alone on the link, longer when sharing it.
+    A full queue (`queue_limit`) blocks the stage before it.
+    """
+
+    name = Field[str]("Stage", convert=str)
+    records_per_second = Field[float]("Rate per replica", units.RATE, positive=True, most=1e12)
+    min_replicas: Field[int] = _replicas("Fewest replicas", 0)
+    max_replicas: Field[int] = _replicas("Most replicas", 1000, positive=True)
+    initial_replicas: Field[int | None] = _replicas("Replicas at the start", None)
+    replica_memory_bytes = Field[int]("Memory per replica", units.MEMORY, default=0, most=2**50)
+    startup_seconds = Field[float]("Start-up", units.DURATION, default=0, most=1e9, span=(1, 600))
+    queue_limit = Field[int | None]("Queue limit", units.COUNT, default=None, most=1e15)
+    download_seconds = Field[float]("Model download", units.DURATION, default=0, most=1e9)
+    cached_replicas: Field[int] = _replicas("Replicas with the model", 0)
+
+    def conflicts(self) -> list[str]:
+        return [
+            f"{name}: {count} is more than max_replicas, {self.max_replicas}"
+            for name in ("min_replicas", "initial_replicas")
+            if (count := getattr(self, name) or 0) > self.max_replicas
+        ]
+
+    @classmethod
+    def from_scenario(cls, scenario: Scenario, **fields: object) -> Self:
+        """A replica per usable Mac, at the scenario's measured rate (their mean, where Macs differ).
+
+        Any field given here wins: `Stage.from_scenario(s, startup_seconds=20)`.
+        """
+        s = as_scenario(scenario)
+        now = bound(s)
+        if not now.usable_workers:
+            raise InputError(now.finding)
+        if "records_per_second" not in fields:
+            fields["records_per_second"] = float(measured_rates(s).mean())
+        derived = {
+            "name": s.model or "inference",
+            "max_replicas": now.usable_workers,
+            "replica_memory_bytes": s.required_memory_bytes,
+            "download_seconds": link_seconds(s.model_download_bytes, s.shared_bytes_per_second),
+            "cached_replicas": min(s.cached_workers, now.usable_workers),
+        }
+        return cls(**(derived | fields))
+
+
+class Limits(Record):
+    """Limits over all stages, at a core a replica. None is no limit; none is read from this machine."""
+
+    max_replicas: Field[int | None] = _replicas("Replica limit", None, positive=True)
+    memory_bytes = Field[int | None](
+        "Memory limit", units.MEMORY, default=None, positive=True, span=(2**30, 2**40)
+    )
+    cores = Field[float | None]("Cores", units.AMOUNT, default=None, positive=True, span=(1, 1000))

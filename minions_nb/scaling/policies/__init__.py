@@ -1,0 +1,1 @@
+"""Scaling policies, one to a file, behind the interface in `base`."""

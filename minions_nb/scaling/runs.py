@@ -1,0 +1,122 @@
+"""Run one policy and keep its trace, or many and keep their summaries."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..inputs import human
+from ..inputs.errors import InputError
+from ..running import Work
+from .engine import ROW
+from .limiter import limit_names
+from .pipeline import Limits, Stage
+from .policies.base import NO_LIMIT, Policy
+from .workload import Summary, Workload
+
+MOST_TRACE_ROWS = 20_000_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Simulation:
+    """What a policy did with a load."""
+
+    load: "pd.Series[float]"
+    stages: list[Stage]
+    policy: Policy
+    limits: Limits
+    totals: Summary
+    rows: NDArray[np.void]  # time by stage
+
+    @cached_property
+    def summary(self) -> "pd.Series[Any]":
+        return pd.Series(self.totals._asdict(), name=repr(self.policy))
+
+    def by_stage(self, column: str) -> NDArray[Any]:
+        """A numeric column of the trace, as an array of time by stage."""
+        if column == "queue_depth":
+            limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
+            return np.minimum(self.rows["waiting"], limits)
+        if column == "memory_bytes":
+            costs_bytes = np.array([stage.replica_memory_bytes for stage in self.stages], float)
+            return (self.rows["ready"] + self.rows["starting"]) * costs_bytes  # type: ignore[no-any-return]
+        return self.rows[column]
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        """A row per time and stage, as things stand at the end of that step.
+
+        `proposed`, `final`, `limited_by` and `breach` hold the latest decision; `decided` marks the
+        steps in which one was made. `waiting` also counts records that a full queue keeps out.
+        """
+        stage = np.tile(np.arange(len(self.stages)), len(self.load))
+        whole = ("ready", "starting", "proposed", "final", "memory_bytes")
+        return pd.DataFrame(
+            {
+                "time": self.load.index.repeat(len(self.stages)),
+                "stage": pd.Categorical.from_codes(stage, pd.Index([stage.name for stage in self.stages])),
+                **{name: self.by_stage(name).flatten() for name in ("arrivals", "queue_depth")},
+                **{
+                    name: np.clip(self.by_stage(name), -(2.0**62), 2.0**62).astype(np.int64).ravel()
+                    for name in whole
+                },
+                **{name: limit_names(self.rows[name].ravel()) for name in ("limited_by", "breach")},
+                "decided": self.rows["decided"].astype(bool).ravel(),
+                "processing": self.rows["processing"].astype(np.int64).ravel(),
+                "waiting": self.rows["waiting"].flatten(),
+            },
+            copy=False,
+        )
+
+    def __repr__(self) -> str:
+        t = self.totals
+        idle = human.percent(round(t.idle_replica_hours / (t.replica_hours or 1), 2))
+        text = f"{type(self.policy).__name__}: p95 wait {human.duration(t.p95_wait_seconds)}, "
+        text += f"{human.number(t.replica_hours)} replica-hours, {idle} idle"
+        return text + (
+            f", {human.plural(t.limit_breaches, 'decision')} over a limit" if t.limit_breaches else ""
+        )
+
+
+def simulate(
+    load: "pd.Series[float]", stages: Stage | Iterable[Stage], policy: Policy, limits: Limits | None = None
+) -> Simulation:
+    """Run a load through a chain of stages under a policy. The result has `.trace` and `.summary`."""
+    workload = Workload(load, stages, limits)
+    if (size := workload.rows * len(workload.stages)) > MOST_TRACE_ROWS:
+        raise InputError(
+            f"the trace would have {size:,} rows, over the limit of {MOST_TRACE_ROWS:,}; "
+            "use a larger step_seconds, or compare(), which keeps no trace"
+        )
+    rows = np.zeros((workload.rows, len(workload.stages)), ROW)
+    rows["limited_by"] = rows["breach"] = NO_LIMIT
+    totals = workload.run(workload.prepare(policy), rows)
+    return Simulation(load.copy(deep=False), workload.stages, policy, limits or Limits(), totals, rows)
+
+
+def compare(
+    load: "pd.Series[float]",
+    stages: Stage | Iterable[Stage],
+    policies: Iterable[Policy] | Mapping[str, Policy],
+    limits: Limits | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """A summary row per policy, in order. Give a dict to name the rows."""
+    workload = Workload(load, stages, limits)
+    listed = (
+        policies.values()
+        if isinstance(policies, Mapping)
+        else policies
+        if isinstance(policies, Iterable)
+        else [policies]
+    )
+    checked = [workload.prepare(policy) for policy in listed]
+    with Work("Comparing", len(checked), executor) as work:
+        summaries = list(work.map(workload.run, checked))
+    names = list(policies) if isinstance(policies, Mapping) else [repr(policy) for policy in checked]
+    return pd.DataFrame(summaries, pd.Index(names, name="policy"), list(Summary._fields))
