@@ -16,12 +16,15 @@ _HOMES = {
     "Model": ".inputs.model",
     "read_model": ".inputs.model",
     "read_load": ".inputs.traces",
+    "BundleConfig": ".inputs.ray_config",
+    "PlacementGroupConfig": ".inputs.ray_config",
     "calculate": ".sizing.exact",
     "budget": ".sizing.tables",
     "sweep": ".sizing.sweeps",
     "headroom": ".sizing.hosts",
     "solve": ".sizing.inverse",
     "gate": ".sizing.verdicts",
+    "place": ".sizing.placement",
     "loads": ".scaling.loads",
     "Limits": ".scaling.pipeline",
     "Stage": ".scaling.pipeline",
@@ -34,6 +37,12 @@ _HOMES = {
     "simulate": ".scaling.runs",
     "replay": ".scaling.replays",
     "tune": ".scaling.tuning",
+    "forecast": ".deadline.forecasts",
+    "rank": ".deadline.actions",
+    "best_task_size": ".deadline.inverse",
+    "fewest_macs": ".deadline.inverse",
+    "most_records": ".deadline.inverse",
+    "cost": ".deadline.costs",
     "explore": ".explore",
     "plot": ".plot",
 }
@@ -49,12 +58,15 @@ if TYPE_CHECKING:
     from .inputs.model import Model as Model
     from .inputs.model import read_model as read_model
     from .inputs.traces import read_load as read_load
+    from .inputs.ray_config import BundleConfig as BundleConfig
+    from .inputs.ray_config import PlacementGroupConfig as PlacementGroupConfig
     from .sizing.exact import calculate as calculate
     from .sizing.tables import budget as budget
     from .sizing.sweeps import sweep as sweep
     from .sizing.hosts import headroom as headroom
     from .sizing.inverse import solve as solve
     from .sizing.verdicts import gate as gate
+    from .sizing.placement import place as place
     from .scaling import loads as loads
     from .scaling.pipeline import Limits as Limits
     from .scaling.pipeline import Stage as Stage
@@ -67,6 +79,12 @@ if TYPE_CHECKING:
     from .scaling.runs import simulate as simulate
     from .scaling.replays import replay as replay
     from .scaling.tuning import tune as tune
+    from .deadline.forecasts import forecast as forecast
+    from .deadline.actions import rank as rank
+    from .deadline.inverse import best_task_size as best_task_size
+    from .deadline.inverse import fewest_macs as fewest_macs
+    from .deadline.inverse import most_records as most_records
+    from .deadline.costs import cost as cost
     from . import explore as explore
     from . import plot as plot
 else:

@@ -1,0 +1,1 @@
+"""Forecasts: when a job finishes on Macs that come and go, and with what odds."""

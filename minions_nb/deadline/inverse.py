@@ -1,0 +1,161 @@
+"""The inverse questions at 90% odds: how many records, how few Macs, and what size of task."""
+
+import math
+from concurrent.futures import Executor
+
+import numpy as np
+import pandas as pd
+
+from ..inputs import human
+from ..inputs.errors import InputError
+from ..inputs.scenario import Scenario, as_scenario
+from ..inputs.schedule import WEEK_SECONDS
+from ..running import Work
+from ..sizing.inverse import Solution, last_true
+from ..sizing.rates import measured_rates
+from .forecasts import ON_TIME_ODDS, forecast, prepare
+from .job import MOST_TASKS, Crew
+
+_ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
+
+
+def _deadline_seconds(s: Scenario) -> float:
+    measured_rates(s, Crew(s).positions)
+    if s.deadline_seconds is None:
+        raise InputError("deadline_seconds: is needed for this question")
+    return s.deadline_seconds
+
+
+def _on_time(s: Scenario, runs: int, seed: int, work: Work) -> bool:
+    """The forecast's verdict, from no more runs than it takes to settle it."""
+    _, job, numbers = prepare(s, runs, seed)
+    if job is None:
+        return False
+    job.stop_at(s.deadline_seconds or 0)
+    needed = math.ceil(ON_TIME_ODDS * len(numbers) - 1e-9)
+    met = 0
+    for count, run in enumerate(work.map(job.run, numbers), 1):
+        met += run.finish_seconds < math.inf
+        if met == needed or count - met > len(numbers) - needed:
+            break
+    return met == needed
+
+
+def most_records(
+    scenario: Scenario, runs: int = 200, seed: int = 0, executor: Executor | None = None
+) -> Solution:
+    """The most records that finish by the deadline at 90% odds, to within 0.5%."""
+    s = as_scenario(scenario)
+    deadline_seconds, crew = _deadline_seconds(s), Crew(s)
+    nominal = crew.present_seconds(deadline_seconds)[crew.kind, 0] @ measured_rates(s, crew.positions)
+    ceiling = int(min(nominal * (1 + 3 * s.throughput_spread) + 1, MOST_TASKS * s.records_per_task))
+    with Work("Searching", 6 * runs, executor) as work:
+        value = last_true(
+            lambda n: _on_time(s.replace(records=n), runs, seed, work), 1, ceiling, precision=0.005
+        )
+    deadline = human.duration(deadline_seconds)
+    if value is None:
+        return Solution("records", None, f"Not even one record finishes in {deadline} {_ODDS}")
+    return Solution("records", value, f"At most {human.count(value)} records finish in {deadline} {_ODDS}")
+
+
+def best_first(s: Scenario) -> list[int]:
+    """The positions of the Macs that can take part, by the records that each could do in the time."""
+    crew = Crew(s)
+    present_seconds = crew.present_seconds(s.deadline_seconds or WEEK_SECONDS)[crew.kind, 0]
+    order = np.lexsort((~crew.holds, -present_seconds * measured_rates(s, crew.positions)))
+    return crew.positions[order].tolist()  # type: ignore[no-any-return]
+
+
+def only(s: Scenario, positions: list[int]) -> Scenario:
+    """The scenario with just these of its Macs."""
+    crew = Crew(s)
+    cached = int(crew.holds[np.isin(crew.positions, positions)].sum())
+    if s.hosts is None:  # with no fleet, usable Macs are alike, and those with the model come first
+        return s.replace(workers=max(positions) + 1, cached_workers=cached)
+    # The others stay listed, so that each Mac keeps its random draws.
+    fleet = s.hosts.frame.copy()
+    schedules = s.schedule or fleet.get("schedule", "always")
+    fleet["schedule"] = pd.Series(schedules, fleet.index).where(fleet.index.isin(positions), "never")
+    return s.replace(
+        fleet=fleet, schedule=None, cached_workers=cached if "cached_workers" in s.given else None
+    )
+
+
+def crew_sizes(most: int) -> list[int]:
+    """Every size up to four, then evenly spaced on a log scale."""
+    return sorted(
+        {*range(1, min(most, 4) + 1), *np.geomspace(1, max(most, 1), 16).round().astype(int).tolist()}
+    )[:most]
+
+
+def fewest_macs(
+    scenario: Scenario, runs: int = 200, seed: int = 0, executor: Executor | None = None
+) -> Solution:
+    """The fewest Macs that finish by the deadline at 90% odds, taking the most productive first.
+
+    `.hosts` names them.
+    """
+    s = as_scenario(scenario)
+    deadline, order, crew = human.duration(_deadline_seconds(s)), best_first(s), Crew(s)
+    with Work("Searching", 4 * runs, executor) as work:
+
+        def late(count: int) -> bool:
+            return not count or not _on_time(only(s, order[:count]), runs, seed, work)
+
+        # More Macs can be slower, so find the first size that is enough before narrowing down.
+        too_few = 0
+        for enough in crew_sizes(len(order)):
+            if not late(enough):
+                count = (last_true(late, too_few, enough - 1) or 0) + 1
+                names = dict(zip(crew.positions.tolist(), crew.names, strict=True))
+                reason = (
+                    f"{human.plural(count, 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
+                )
+                return Solution(
+                    "workers", count, reason, tuple(names[position] for position in order[:count])
+                )
+            too_few = enough
+    return Solution(
+        "workers",
+        None,
+        f"No number of these {human.plural(len(order), 'Mac')} finishes in {deadline} {_ODDS}",
+    )
+
+
+def best_task_size(
+    scenario: Scenario, runs: int = 50, seed: int = 0, executor: Executor | None = None
+) -> Solution:
+    """The `records_per_task` with the soonest P90 finish, among 100, 200, 500, 1,000 and so on.
+
+    The model charges nothing per task, so of the sizes within 1% of the best it takes the largest.
+    """
+    s = as_scenario(scenario)
+    measured_rates(s, Crew(s).positions)
+    ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
+    sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
+    p90 = {
+        size: forecast(s.replace(records_per_task=size), runs, seed, executor).summary["p90_seconds"]
+        for size in sizes
+    }
+    if min(p90.values()) == math.inf:
+        return Solution("records_per_task", None, "The job never finishes, with any size of task")
+    size = max(size for size in sizes if p90[size] <= 1.01 * min(p90.values()))
+    now = f"{human.duration(p90[s.records_per_task])} with {s.records_per_task:,}"
+    return Solution(
+        "records_per_task", size, f"Tasks of {size:,} records: P90 {human.duration(p90[size])}, against {now}"
+    )
+
+
+def finish_by_macs(
+    s: Scenario, runs: int = 20, seed: int = 0, executor: Executor | None = None
+) -> pd.DataFrame:
+    """Finish time against the number of Macs, taking the most productive first."""
+    order = best_first(s)
+    rows = {
+        count: forecast(only(s, order[:count]), runs, seed, executor).summary[["p50_seconds", "p90_seconds"]]
+        for count in crew_sizes(len(order))
+    }
+    return pd.DataFrame(
+        rows.values(), pd.Index(list(rows), name="workers"), ["p50_seconds", "p90_seconds"], float
+    )

@@ -1,0 +1,209 @@
+"""Would Ray place this group on these nodes? If not, why not, and what would?"""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from ..inputs import human, units
+from ..inputs.errors import InputError, located
+from ..inputs.fleet import Fleet
+from ..inputs.macs import chip_name
+from ..inputs.ray_config import DEVICES, PlacementGroupConfig, Strategy, as_config, check_creatable
+from ..inputs.record import Field
+from .scheduler import UNIT, Cluster, Request
+
+MOST_BUNDLES = 10_000
+MOST_NODES = 100_000
+MOST_DEVICES = 1024  # on one node
+MOST_COUNTED_BUNDLES = 100_000
+_MISNAMED = {"cpu": "CPU", "num_cpus": "CPU", "gpu": "GPU", "num_gpus": "GPU", "memory": "memory"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Placement:
+    """What Ray would do with a group. The answers that go past Ray are worked out when first asked for."""
+
+    request: Request
+    node_names: list[str]
+    assignment: list[int] | None  # a node index per bundle
+    time_limit_seconds: float
+
+    @property
+    def placed(self) -> bool:
+        return self.assignment is not None
+
+    @cached_property
+    def fit_exists(self) -> bool | None:
+        """Whether any assignment obeys the strategy. None if that is still unknown at the time limit."""
+        if self.placed or self._shortage:
+            return self.placed
+        from .packing import any_fit  # SciPy loads only when it is needed
+
+        return any_fit(self.request, self.time_limit_seconds)
+
+    @cached_property
+    def copies(self) -> int:
+        """How many such groups Ray would place, one after another."""
+        cluster, copies = Cluster(self.request), 0
+        while self.placed and cluster.place() is not None:
+            copies += 1
+            if copies * len(self.request.asked) > MOST_COUNTED_BUNDLES:
+                raise InputError(
+                    f"over {copies - 1:,} copies fit; counting stops at {MOST_COUNTED_BUNDLES:,} bundles"
+                )
+        return copies
+
+    @cached_property
+    def reason(self) -> str:
+        request = self.request
+        if self.assignment is not None:
+            where = human.plural(len(set(self.assignment)), "node")
+            return (
+                f"Ray places {human.plural(len(request.asked), 'bundle')} on {where} with {request.strategy}"
+            )
+        outlook = {
+            True: "Ray leaves it pending although a fit exists",
+            False: "No fit exists",
+            None: "Ray leaves it pending, and whether a fit exists is unknown at the time limit",
+        }[self.fit_exists]
+        return f"{outlook}: {self._shortage or self._dead_end()}{self._remedy()}"
+
+    def _show(self, column: int, amount: float) -> str:
+        name = self.request.resources[column]
+        return f"{human.memory(amount / UNIT)} of memory" if name == "memory" else f"{amount / UNIT:g} {name}"
+
+    def _lacking(self, asked: Any, free: Any) -> str:
+        short = [r for r, amount in enumerate(asked) if amount > free[r].max()]
+        if short:
+            return f"needs {self._show(short[0], asked[short[0]])}, and no node has over {self._show(short[0], free[short[0]].max())}"
+        return f"needs {' and '.join(self._show(r, amount) for r, amount in enumerate(asked) if amount)} on one node, which none has"
+
+    @cached_property
+    def _shortage(self) -> str | None:
+        """A reason that rules out every assignment, where one is plain."""
+        request = self.request
+        asked, capacity = request.asked, request.capacity
+        for column, name in enumerate(request.resources):
+            if not np.isfinite(total := asked[:, column].sum()):
+                return f"{name} is {'NaN' if np.isnan(total) else 'infinite'}, which no node can offer"
+            if total and not capacity[column].any():
+                meant = _MISNAMED.get(name.lower(), name)
+                return f"no node has {name!r}" + (f"; Ray's name is {meant!r}" if meant != name else "")
+        for bundle in np.unique(asked, axis=0, return_index=True)[1]:
+            if not (capacity.T >= asked[bundle]).all(axis=1).any():
+                return f"bundle {bundle} {self._lacking(asked[bundle], capacity)}"
+        totals = asked.sum(axis=0)
+        for column in np.flatnonzero(totals > capacity.sum(axis=1)):
+            return f"the group needs {self._show(column, totals[column])}, and the nodes have {self._show(column, capacity[column].sum())}"
+        if request.strategy == "STRICT_PACK" and not (capacity.T >= totals).all(axis=1).any():
+            return f"STRICT_PACK {self._lacking(totals, capacity)}"
+        if request.strategy == "STRICT_SPREAD" and len(asked) > len(self.node_names):
+            return f"STRICT_SPREAD needs {len(asked):,} nodes, and there are {len(self.node_names):,}"
+        return None
+
+    def _dead_end(self) -> str:
+        cluster = Cluster(self.request)
+        cluster.place()
+        bundle, node = cluster.stuck
+        asked = self.request.asked[bundle]
+        if node is not None:
+            share = " and ".join(
+                self._show(column, asked[column]) for column in self.request.device_columns if asked[column]
+            )
+            return f"the total fits on {self.node_names[node]}, but no one device there has {share} left for bundle {bundle}"
+        if (cluster.free.T >= asked).all(axis=1).any():
+            return f"every node with room for bundle {bundle} already holds another"
+        return f"after the larger bundles, bundle {bundle} {self._lacking(asked, cluster.free)} left"
+
+    def _remedy(self) -> str:
+        request = self.request
+        if not np.isfinite(request.asked).all():
+            return ""
+        largest_first = request.asked[np.lexsort(-request.asked.T[::-1])]
+        if Cluster(replace(request, asked=largest_first)).place() is not None:
+            return ". Listing the bundles in order, largest first, would place it"
+        others = [
+            name
+            for name in get_args(Strategy)
+            if Cluster(replace(request, strategy=name)).place() is not None
+        ]
+        return f". {' or '.join(others)} would place it" if others else ""
+
+    def __repr__(self) -> str:
+        return self.reason
+
+
+def _nodes_of(fleet: Fleet, accelerators: list[str]) -> pd.DataFrame:
+    """Apple silicon is one GPU. Memory is what is available, not what is installed."""
+    nodes = {
+        "CPU": fleet.numbers("cores", np.nan),
+        "GPU": fleet.apple_silicon,
+        "memory": fleet.available_bytes,
+    }
+    chips = fleet.frame.get("chip", pd.Series("", fleet.frame.index)).fillna("")
+    labels = chips.map(
+        {chip: "accelerator_type:" + chip_name(chip).replace(" ", "-") for chip in chips.unique()}
+    )
+    for name in accelerators:
+        if name.startswith("accelerator_type:"):
+            nodes[name] = (labels == name).to_numpy()
+        elif name in fleet.frame and name not in nodes:  # a column can declare a custom resource
+            nodes[name] = pd.to_numeric(fleet.frame[name].fillna(0), errors="coerce").to_numpy()
+    return pd.DataFrame(nodes, fleet.frame["host"], dtype=float)
+
+
+def _listed_nodes(nodes: Sequence[Mapping[str, float]]) -> pd.DataFrame:
+    for number, node in enumerate(nodes):
+        if not isinstance(node, Mapping) or not all(
+            isinstance(v, numbers.Real) and 0 <= v < 1e30 for v in node.values()
+        ):  # type: ignore[operator,unused-ignore]
+            raise InputError(
+                f"node {number}: expected amounts by name, such as {{'CPU': 8}}, not {node!r:.80}"
+            )
+    return pd.DataFrame(nodes, [f"node {number}" for number in range(len(nodes))], dtype=float).fillna(0)
+
+
+def place(
+    nodes: Any,
+    config: PlacementGroupConfig | Mapping[str, Any],
+    tensor_parallel_size: int = 1,
+    pipeline_parallel_size: int = 1,
+    *,
+    time_limit_seconds: float | str = 10,
+) -> Placement:
+    """Predict Ray's placement of a group on a fleet (a DataFrame or a path) or a list of resource dicts."""
+    group, size = as_config(config), Field[int]("", units.COUNT, most=MOST_BUNDLES)
+    with located("tensor_parallel_size and pipeline_parallel_size"):
+        workers = int(size.number(size.number(tensor_parallel_size) * size.number(pipeline_parallel_size)))
+    with located("time_limit_seconds"):
+        limit_seconds = Field[float]("", units.DURATION).number(time_limit_seconds)
+    bundles = group.expanded(workers)
+    if len(bundles) > MOST_BUNDLES:
+        raise InputError(f"the group has {len(bundles):,} bundles, over the limit of {MOST_BUNDLES:,}")
+    check_creatable(bundles)
+    names = {name for bundle in bundles for name in bundle if bundle[name]}
+    resources = sorted(names, key=lambda name: ({"GPU": 0, "memory": 2, "CPU": 3}.get(name, 1), name))
+    source = nodes if isinstance(nodes, list | tuple) else Fleet(nodes)
+    if not 0 < len(source) <= MOST_NODES:
+        raise InputError(f"nodes: there are {len(source):,}; a cluster has 1 to {MOST_NODES:,}")
+    table = _nodes_of(source, resources) if isinstance(source, Fleet) else _listed_nodes(source)
+    table = table.reindex(columns=resources, fill_value=0.0)
+    for name in resources:
+        if table[name].hasnans:
+            raise InputError(
+                f"the group asks for {name}, but the fleet gives no {'cores' if name == 'CPU' else name} for {table[name].isna().idxmax()}"
+            )
+        if name in DEVICES and table[name].max() > MOST_DEVICES:
+            raise InputError(f"nodes: over {MOST_DEVICES:,} of {name} on one node")
+    with np.errstate(over="ignore"):
+        asked = np.array([[bundle.get(name, 0) for name in resources] for bundle in bundles], float) * UNIT
+    request = Request(
+        tuple(resources), np.trunc(asked), np.trunc(table.to_numpy().T * UNIT, order="C"), group.strategy
+    )
+    assignment = Cluster(request).place() if np.isfinite(asked).all() else None
+    return Placement(request, table.index.tolist(), assignment, limit_seconds)
