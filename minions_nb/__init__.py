@@ -18,6 +18,7 @@ _HOMES = {
     "read_load": ".inputs.traces",
     "BundleConfig": ".inputs.ray_config",
     "PlacementGroupConfig": ".inputs.ray_config",
+    "readable": ".inputs.display",
     "calculate": ".sizing.exact",
     "budget": ".sizing.tables",
     "sweep": ".sizing.sweeps",
@@ -43,30 +44,36 @@ _HOMES = {
     "fewest_macs": ".deadline.inverse",
     "most_records": ".deadline.inverse",
     "cost": ".deadline.costs",
+    "Chart": ".plot.chart",
+    "review": ".report",
     "explore": ".explore",
     "plot": ".plot",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from . import explore as explore
+    from . import plot as plot
+    from .deadline.actions import rank as rank
+    from .deadline.costs import cost as cost
+    from .deadline.forecasts import forecast as forecast
+    from .deadline.inverse import best_task_size as best_task_size
+    from .deadline.inverse import fewest_macs as fewest_macs
+    from .deadline.inverse import most_records as most_records
+    from .inputs.display import readable as readable
     from .inputs.errors import InputError as InputError
+    from .inputs.inventory import read_fleet as read_fleet
+    from .inputs.model import Model as Model
+    from .inputs.model import read_model as read_model
+    from .inputs.ray_config import BundleConfig as BundleConfig
+    from .inputs.ray_config import PlacementGroupConfig as PlacementGroupConfig
     from .inputs.record import Field as Field
     from .inputs.scenario import Scenario as Scenario
     from .inputs.scenario_file import read_scenario as read_scenario
     from .inputs.scenario_table import read_scenarios as read_scenarios
-    from .inputs.inventory import read_fleet as read_fleet
-    from .inputs.model import Model as Model
-    from .inputs.model import read_model as read_model
     from .inputs.traces import read_load as read_load
-    from .inputs.ray_config import BundleConfig as BundleConfig
-    from .inputs.ray_config import PlacementGroupConfig as PlacementGroupConfig
-    from .sizing.exact import calculate as calculate
-    from .sizing.tables import budget as budget
-    from .sizing.sweeps import sweep as sweep
-    from .sizing.hosts import headroom as headroom
-    from .sizing.inverse import solve as solve
-    from .sizing.verdicts import gate as gate
-    from .sizing.placement import place as place
+    from .plot.chart import Chart as Chart
+    from .report import review as review
     from .scaling import loads as loads
     from .scaling.pipeline import Limits as Limits
     from .scaling.pipeline import Stage as Stage
@@ -75,18 +82,17 @@ if TYPE_CHECKING:
     from .scaling.policies.hpa import HPA as HPA
     from .scaling.policies.nv_ingest import NvIngestPID as NvIngestPID
     from .scaling.policies.pid import PID as PID
+    from .scaling.replays import replay as replay
     from .scaling.runs import compare as compare
     from .scaling.runs import simulate as simulate
-    from .scaling.replays import replay as replay
     from .scaling.tuning import tune as tune
-    from .deadline.forecasts import forecast as forecast
-    from .deadline.actions import rank as rank
-    from .deadline.inverse import best_task_size as best_task_size
-    from .deadline.inverse import fewest_macs as fewest_macs
-    from .deadline.inverse import most_records as most_records
-    from .deadline.costs import cost as cost
-    from . import explore as explore
-    from . import plot as plot
+    from .sizing.exact import calculate as calculate
+    from .sizing.hosts import headroom as headroom
+    from .sizing.inverse import solve as solve
+    from .sizing.placement import place as place
+    from .sizing.sweeps import sweep as sweep
+    from .sizing.tables import budget as budget
+    from .sizing.verdicts import gate as gate
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,13 +1,11 @@
 """Long work: compiled once and cached, spread over an executor, with a sign of progress."""
 
 import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -15,41 +13,15 @@ import numba
 from numba.core import event
 from tqdm import tqdm
 
+from .progress import status
+
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 CORES = os.cpu_count() or 1
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
 _BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
-
-# Where passing messages go. An explorer points this at its own status line.
-status_line: ContextVar[Callable[[str], None] | None] = ContextVar("status_line", default=None)
-
-
-@contextmanager
-def _status() -> Iterator[Callable[[str], None]]:
-    """A line that is rewritten in place, and is gone afterwards."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if (show := status_line.get()) is not None:
-        yield show
-    elif hasattr(shell, "kernel"):
-        from IPython.display import publish_display_data
-        from ipywidgets import Label
-
-        label = Label()
-        # With no text form, nbval passes over it: it appears only on some runs.
-        publish_display_data(
-            {WIDGET_VIEW: {"version_major": 2, "version_minor": 0, "model_id": label.model_id}}
-        )
-        try:
-            yield lambda text: setattr(label, "value", text)
-        finally:
-            label.layout.display = "none"
-    else:
-        with tqdm(bar_format="{desc}", leave=False, disable=None) as line:
-            yield line.set_description_str
 
 
 def inner(function: F) -> F:
@@ -69,7 +41,7 @@ def compiled(function: F, signature: Any) -> F:
             def on_start(self, event: object) -> None:
                 if not self.said:
                     self.said = True
-                    stack.enter_context(_status())(
+                    stack.enter_context(status())(
                         "Compiling the simulator. This happens once; it is then cached on disk."
                     )
 
@@ -122,7 +94,7 @@ class Work:
     def _advance(self, count: int) -> None:
         self._done += count
         if (elapsed_seconds := time.monotonic() - self._started) > _QUIET_SECONDS:
-            self._show = self._show or self._stack.enter_context(_status())
+            self._show = self._show or self._stack.enter_context(status())
             self._show(
                 tqdm.format_meter(self._done, max(self._done, self._total), elapsed_seconds, 80, self._label)
             )

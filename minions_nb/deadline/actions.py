@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..inputs.errors import InputError, located
 from ..inputs.scenario import Scenario, as_scenario
-from .forecasts import Forecast, forecast
+from ..running import Work
+from .forecasts import Forecast, run_forecast
 
 Actions = Mapping[str, Mapping[str, Any]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
@@ -37,14 +38,19 @@ def rank(
             changed[label] = s.replace(**change)
     if isinstance(scenario, Forecast) and scenario.job is not None:
         seed, runs = scenario.job.seed, len(scenario.results) if scenario.job.is_random else runs
-    now = (scenario if isinstance(scenario, Forecast) else forecast(s, runs, seed, executor)).summary
     rows = []
-    for label, other in changed.items():
-        with located(f"action {label!r}"):
-            rows.append(forecast(other, runs, seed, executor).summary[_COLUMNS].tolist())
+    with Work("Ranking", (len(changed) + 1) * runs, executor) as work:
+        now = (scenario if isinstance(scenario, Forecast) else run_forecast(s, runs, seed, work)).summary
+        for label, other in changed.items():
+            with located(f"action {label!r}"):
+                rows.append(run_forecast(other, runs, seed, work).summary[_COLUMNS].tolist())
     table = pd.DataFrame(rows, pd.Index(list(changed), name="action"), _COLUMNS)
     same = table["p50_seconds"] == now["p50_seconds"]  # two that never finish save nothing
     table.insert(4, "saved_seconds", (now["p50_seconds"] - table["p50_seconds"]).mask(same, 0.0))
-    table.attrs = {"p50_seconds": now["p50_seconds"], "deadline_seconds": s.deadline_seconds}
+    table.attrs = {
+        "p50_seconds": now["p50_seconds"],
+        "on_time_probability": now["on_time_probability"],
+        "deadline_seconds": s.deadline_seconds,
+    }
     order = ["on_time_probability", "p50_seconds", "bound_seconds"]
     return table.sort_values(order, ascending=[False, True, True], kind="stable")

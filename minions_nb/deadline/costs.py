@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from ..inputs import human
 from ..inputs.errors import refuse
-from ..inputs.scenario import Scenario
+from ..inputs.scenario import PRICES, Scenario
 from ..sizing.rates import measured_rates
 from .forecasts import Forecast, forecast
-
-PRICES = ("watts_per_worker", "price_per_kwh", "rental_price_per_hour", "rental_records_per_second")
 
 
 @dataclass(frozen=True, repr=False)

@@ -50,6 +50,8 @@ def _set(times: Any, owners: Any, leaf: int, time: float) -> None:
     """Set one leaf of a tournament tree, whose node 1 holds the earliest time and its owner."""
     one = np.uint64(1)
     node, owner = np.uint64(len(times) // 2 + leaf), leaf
+    if times[node] == time:
+        return
     times[node] = time
     while node > one:
         rival_time, rival = times[node ^ one], owners[node ^ one]

@@ -143,12 +143,15 @@ def forecast(
     It needs `records_per_second`, as measured: without it there are no runs, only the bound's verdict
     and the rate that each Mac would need. With nothing random in the scenario, it runs once.
     """
-    s = as_scenario(scenario)
+    with Work("Forecasting", runs, executor) as work:
+        return run_forecast(as_scenario(scenario), runs, seed, work)
+
+
+def run_forecast(s: Scenario, runs: int, seed: int, work: Work) -> Forecast:
     crew, job, numbers = prepare(s, runs, seed)
     if job is None:
         return Forecast(s, bound(s), crew, None, [_NO_RUN] if s.has_throughput else [])
-    with Work("Forecasting", len(numbers), executor) as work:
-        return Forecast(s, bound(s), crew, job, list(work.map(job.run, numbers)))
+    return Forecast(s, bound(s), crew, job, list(work.map(job.run, numbers)))
 
 
 def prepare(s: Scenario, runs: int, seed: int) -> tuple[Crew, Job | None, range]:

@@ -13,7 +13,7 @@ from ..inputs.schedule import WEEK_SECONDS
 from ..running import Work
 from ..sizing.inverse import Solution, last_true
 from ..sizing.rates import measured_rates
-from .forecasts import ON_TIME_ODDS, forecast, prepare
+from .forecasts import ON_TIME_ODDS, prepare, run_forecast
 from .job import MOST_TASKS, Crew
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
@@ -134,10 +134,11 @@ def best_task_size(
     measured_rates(s, Crew(s).positions)
     ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
     sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
-    p90 = {
-        size: forecast(s.replace(records_per_task=size), runs, seed, executor).summary["p90_seconds"]
-        for size in sizes
-    }
+    with Work("Searching", len(sizes) * runs, executor) as work:
+        p90 = {
+            size: run_forecast(s.replace(records_per_task=size), runs, seed, work).summary["p90_seconds"]
+            for size in sizes
+        }
     if min(p90.values()) == math.inf:
         return Solution("records_per_task", None, "The job never finishes, with any size of task")
     size = max(size for size in sizes if p90[size] <= 1.01 * min(p90.values()))
@@ -152,10 +153,16 @@ def finish_by_macs(
 ) -> pd.DataFrame:
     """Finish time against the number of Macs, taking the most productive first."""
     order = best_first(s)
-    rows = {
-        count: forecast(only(s, order[:count]), runs, seed, executor).summary[["p50_seconds", "p90_seconds"]]
-        for count in crew_sizes(len(order))
-    }
-    return pd.DataFrame(
-        rows.values(), pd.Index(list(rows), name="workers"), ["p50_seconds", "p90_seconds"], float
-    )
+    columns, rows = ["p50_seconds", "p90_seconds"], {}
+    counts = set(crew_sizes(len(order)))
+    with Work("Forecasting", len(counts) * runs, executor) as work:
+        while counts:
+            for count in counts:
+                rows[count] = run_forecast(only(s, order[:count]), runs, seed, work).summary[columns].tolist()
+            # Close in on the fastest size, until its neighbours are the next whole numbers.
+            known = sorted(rows)
+            best = known.index(min(known, key=lambda count: rows[count][0]))
+            counts = {
+                (known[best] + other) // 2 for other in known[max(0, best - 1) : best + 2]
+            } - rows.keys()
+    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="workers"), columns, float).sort_index()

@@ -16,7 +16,7 @@ from .weights import measure
 class Model(Record):
     """A model's sizes. Weight bytes are a floor on resident memory: the runtime comes on top."""
 
-    name = Field[str]("Model", convert=str)
+    name = Field[str]("Model", None, convert=str)
     download_bytes = Field[int]("Download", units.SIZE, positive=True)
     weight_bytes = Field[int]("Weights", units.SIZE, positive=True)
     vector_dimensions = Field[int | None]("Dimensions", units.COUNT, default=None, positive=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError, refuse, unknown
-from .units import Kind
+from .units import NUMBER, Kind
 
 T = TypeVar("T")
 REQUIRED: Any = inspect.Parameter.empty
@@ -20,7 +20,7 @@ class Field(Generic[T]):
     """A quantity of some `kind`, or whatever `convert` makes of the input."""
 
     label: str
-    kind: Kind | None = None
+    kind: Kind | None = NUMBER
     _: KW_ONLY
     default: Any = REQUIRED
     positive: bool = False  # otherwise zero is allowed too

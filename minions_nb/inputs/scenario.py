@@ -13,8 +13,6 @@ from .record import REQUIRED, Field, Record
 from .schedule import checked_schedule, checked_start
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .fleet import Fleet
 
 MODEL_SIZES = {
@@ -70,9 +68,11 @@ class Scenario(Record):
     available_memory_bytes = Field[int | tuple[int, ...] | None](
         "Available memory", units.MEMORY, positive=True, span=(2**30, 2**38), convert=_memory_sizes
     )
-    fleet = Field["pd.DataFrame | None"]("Fleet", default=None, convert=_fleet, view=lambda f: f.frame.copy())
+    fleet = Field["pd.DataFrame | None"](
+        "Fleet", None, default=None, convert=_fleet, view=lambda f: f.frame.copy()
+    )
     workers = Field[int]("Macs", units.COUNT, positive=True, span=(1, 1000))
-    model = Field[str | None]("Model", default=None, convert=as_model, view=lambda model: model.name)
+    model = Field[str | None]("Model", None, default=None, convert=as_model, view=lambda model: model.name)
     model_download_bytes = Field[int]("Model download", units.SIZE, positive=True, span=(1e7, 1e11))
     model_resident_bytes = Field[int]("Model in memory", units.MEMORY, positive=True, span=(2**25, 2**37))
     extra_memory_bytes = Field[int]("Working memory", units.MEMORY, span=(2**26, 2**35))
@@ -98,8 +98,8 @@ class Scenario(Record):
         convert=_throughput,
         view=lambda rate: dict(sorted(rate)) if isinstance(rate, frozenset) else rate,
     )
-    start = Field[str]("Start", default="Mon 00:00", convert=checked_start)
-    schedule = Field[str | None]("Schedule", default=None, convert=checked_schedule)
+    start = Field[str]("Start", None, default="Mon 00:00", convert=checked_start)
+    schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
     records_per_task = Field[int](
         "Records per task", units.COUNT, default=500, positive=True, span=(100, 1e5)
     )
@@ -218,6 +218,15 @@ class Scenario(Record):
 
         return save_scenario(self, path)
 
+    def source(self, name: str) -> str:
+        """Where a field's value comes from."""
+        if name in self._given:
+            return "given"
+        if name in MODEL_SIZES:
+            return "the model's files" + " (weights: a floor)" * (name == "model_resident_bytes")
+        listed = name == "workers" or (name == "cached_workers" and self.hosts is not None)
+        return "counted" if listed else "default"
+
     def describe(self) -> dict[str, str]:
         """Each field that was given, or that the budget derives, in human units."""
         values = self._values | {"records_per_second": self.records_per_second}
@@ -233,6 +242,13 @@ class Scenario(Record):
             for name, text in self.describe().items()
         )
         return f"<table class='tex2jax_ignore mathjax_ignore'>{''.join(rows)}</table>"
+
+
+_NAMES = tuple(Scenario.fields)
+BUDGET_FIELDS = _NAMES[: _NAMES.index("records_per_second")]
+FORECAST_FIELDS = _NAMES[len(BUDGET_FIELDS) : _NAMES.index("watts_per_worker")]
+COST_FIELDS = _NAMES[_NAMES.index("watts_per_worker") :]
+PRICES = tuple(name for name in COST_FIELDS if Scenario.fields[name].default is None)
 
 
 def as_scenario(value: object) -> Scenario:

@@ -13,12 +13,9 @@ from numpy.typing import NDArray
 
 from .errors import InputError, listed, located, refuse
 from .files import PathLike
-from .scenario import Scenario, is_many
+from .scenario import BUDGET_FIELDS, Scenario, is_many
 from .scenario_file import with_paths_from
 from .table import key, read_table
-
-# The fields that a budget reads. Any other column just rides along.
-BUDGET_FIELDS = tuple(Scenario.fields)[: tuple(Scenario.fields).index("deadline_seconds") + 1]
 
 
 @dataclass

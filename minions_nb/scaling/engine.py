@@ -10,7 +10,8 @@ import numba
 import numpy as np
 
 from ..running import compiled, inner
-from .policies.base import DECIDE, NO_LIMIT
+from .pipeline import NO_LIMIT
+from .policies.base import DECIDE
 
 _REALS = (
     # Fixed for a run.

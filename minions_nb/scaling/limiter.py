@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..inputs.errors import InputError
 from ..running import compiled, inner
-from .pipeline import Limits
-from .policies.base import CORES, DECIDE, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, PIPELINE, STAGE_MAX, Policy
+from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Limits
+from .policies.base import DECIDE, PIPELINE, Policy
 
 _LIMIT_NAMES = pd.CategoricalDtype(LIMITS)
 

@@ -43,7 +43,9 @@ def _load(
     check_steps(steps := max(1, np.ceil(end / length_seconds - 1e-9)), length_seconds)
     edges = np.minimum(np.arange(steps + 1) * length_seconds, end)
     expected = np.maximum(np.diff(so_far(edges, end)), 0)
-    return as_load(np.random.default_rng(seed).poisson(expected) if poisson else expected, step)
+    load = as_load(np.random.default_rng(seed).poisson(expected) if poisson else expected, step)
+    load.attrs["synthetic"] = True  # charts say so
+    return load
 
 
 def steady(
@@ -161,4 +163,6 @@ def combine(*loads: "pd.Series[float]") -> "pd.Series[float]":
     total = np.zeros(max(map(len, columns)))
     for records in columns:
         total[: len(records)] += records
-    return as_load(total, step_length(finest_seconds), loads[0].index[0])
+    combined = as_load(total, step_length(finest_seconds), loads[0].index[0])
+    combined.attrs["synthetic"] = any(load.attrs.get("synthetic") for load in loads)
+    return combined

@@ -1,9 +1,10 @@
 """What is being scaled: the stages of a pipeline, and the limits over all of them."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 from ..inputs import units
-from ..inputs.errors import InputError
+from ..inputs.errors import InputError, listed
 from ..inputs.record import Field, Record
 from ..inputs.scenario import Scenario, as_scenario
 from ..sizing.formulas import link_seconds
@@ -11,6 +12,9 @@ from ..sizing.rates import measured_rates
 from ..sizing.verdicts import bound
 
 MOST_REPLICAS = 10_000_000
+# What can cut a decision, by name and by the code that compiled steps use.
+LIMITS = ("stage_max", "max_replicas", "cores", "memory")
+NO_LIMIT, STAGE_MAX, MAX_REPLICAS, CORES, MEMORY = range(-1, 4)
 
 
 def _replicas(label: str, default: int | None, positive: bool = False) -> Field[Any]:
@@ -25,7 +29,7 @@ class Stage(Record):
     A full queue (`queue_limit`) blocks the stage before it.
     """
 
-    name = Field[str]("Stage", convert=str)
+    name = Field[str]("Stage", None, convert=str)
     records_per_second = Field[float]("Rate per replica", units.RATE, positive=True, most=1e12)
     min_replicas: Field[int] = _replicas("Fewest replicas", 0)
     max_replicas: Field[int] = _replicas("Most replicas", 1000, positive=True)
@@ -73,3 +77,13 @@ class Limits(Record):
         "Memory limit", units.MEMORY, default=None, positive=True, span=(2**30, 2**40)
     )
     cores = Field[float | None]("Cores", units.AMOUNT, default=None, positive=True, span=(1, 1000))
+
+
+def as_stages(stages: Stage | Iterable[Stage]) -> list[Stage]:
+    chain = list(stages) if isinstance(stages, Iterable) else [stages]
+    if not chain or not all(isinstance(stage, Stage) for stage in chain):
+        raise InputError("stages: expected a Stage, or a list of them in order")
+    names = [stage.name for stage in chain]
+    if len(set(names)) < len(names):
+        raise InputError(f"stages: each needs its own name, not {listed(names)}")
+    return chain

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..inputs.errors import InputError, refuse
 from ..running import compiled
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
-from .pipeline import Limits
-from .policies.base import DECIDE, NO_LIMIT, STAGE, Policy, as_policy
+from .pipeline import NO_LIMIT, Limits
+from .policies.base import DECIDE, STAGE, Policy, as_policy
 
 _NEEDED = ("replicas", "queue_depth", "processing", "min_replicas", "max_replicas")
 _OPTIONAL = (

@@ -15,8 +15,8 @@ from ..inputs.errors import InputError
 from ..running import Work
 from .engine import ROW
 from .limiter import limit_names
-from .pipeline import Limits, Stage
-from .policies.base import NO_LIMIT, Policy
+from .pipeline import NO_LIMIT, Limits, Stage
+from .policies.base import Policy
 from .workload import Summary, Workload
 
 MOST_TRACE_ROWS = 20_000_000
@@ -30,6 +30,7 @@ class Simulation:
     stages: list[Stage]
     policy: Policy
     limits: Limits
+    setting: str
     totals: Summary
     rows: NDArray[np.void]  # time by stage
 
@@ -96,7 +97,9 @@ def simulate(
     rows = np.zeros((workload.rows, len(workload.stages)), ROW)
     rows["limited_by"] = rows["breach"] = NO_LIMIT
     totals = workload.run(workload.prepare(policy), rows)
-    return Simulation(load.copy(deep=False), workload.stages, policy, limits or Limits(), totals, rows)
+    return Simulation(
+        load.copy(deep=False), workload.stages, policy, limits or Limits(), workload.setting, totals, rows
+    )
 
 
 def compare(
@@ -119,4 +122,6 @@ def compare(
     with Work("Comparing", len(checked), executor) as work:
         summaries = list(work.map(workload.run, checked))
     names = list(policies) if isinstance(policies, Mapping) else [repr(policy) for policy in checked]
-    return pd.DataFrame(summaries, pd.Index(names, name="policy"), list(Summary._fields))
+    table = pd.DataFrame(summaries, pd.Index(names, name="policy"), list(Summary._fields))
+    table.attrs["setting"] = workload.setting
+    return table

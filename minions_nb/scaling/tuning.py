@@ -146,6 +146,7 @@ def tune(
         | {"stressed_p95_wait_seconds": tried[policy][1], "holds": standing(tried[policy])[0] == 0}
         for policy in ranked
     )
+    table.attrs["setting"] = workload.setting
     grade, summary, name = standing(tried[ranked[0]])[0], tried[ranked[0]][0], policy_class.__name__
     wait = f"a p95 wait of {human.duration(target_seconds)}"
     cost = f"{human.number(summary.replica_hours)} replica-hours ({human.number(summary.idle_replica_hours)} idle)"

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs import human
 from ..inputs.errors import InputError, listed
 from ..inputs.steps import MOST_STEPS, unpack
 from .engine import FLOW, GROUP, ROW, compiled_run
 from .limiter import check_minimums, compiled_settle, pipeline_record
-from .pipeline import Limits, Stage
-from .policies.base import NO_LIMIT, STAGE, Policy, as_policy
+from .pipeline import NO_LIMIT, Limits, Stage, as_stages
+from .policies.base import STAGE, Policy, as_policy
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
 WAIT_SAMPLES = 4096
@@ -44,8 +45,8 @@ class Workload:
         delay_seconds: float = 0,
     ) -> None:
         records, load_step_seconds = unpack(load)
-        self.stages, self.limits = _checked(stages), limits
-        self.rows = len(records)
+        self.stages, self.limits = as_stages(stages), limits
+        self.rows, self._synthetic = len(records), bool(getattr(load, "attrs", {}).get("synthetic"))
         parts = math.ceil(load_step_seconds / LONGEST_STEP_SECONDS)
         self.step_seconds = load_step_seconds / parts
         if self.rows * parts > MOST_STEPS:
@@ -68,6 +69,15 @@ class Workload:
         self._ranks = np.r_[(np.arange(samples) + within) * (self.total / max(samples, 1)), np.inf]
         self._pipeline = pipeline_record(limits)
         self._stages, self._flows = self._lay_out()
+
+    @property
+    def setting(self) -> str:
+        """The assumptions in words, for a chart's footer."""
+        each = (
+            f"{stage.name} {human.rate(stage.records_per_second)} a replica, start-up {human.duration(stage.startup_seconds)}"
+            for stage in self.stages
+        )
+        return f"Simulation{' on synthetic load' * self._synthetic}. {listed(each, 3, '; ')}."
 
     def _lay_out(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
         stages, flows = np.zeros(len(self.stages), STAGE), np.zeros(len(self.stages), FLOW)
@@ -173,13 +183,3 @@ def _standing(stage: Stage, replicas: int) -> tuple[float, float]:
     if stage.initial_replicas is not None:
         return stage.initial_replicas, max(cached, stage.initial_replicas)
     return min(max(replicas, stage.min_replicas), stage.max_replicas, cached), cached
-
-
-def _checked(stages: Stage | Iterable[Stage]) -> list[Stage]:
-    chain = list(stages) if isinstance(stages, Iterable) else [stages]
-    if not chain or not all(isinstance(stage, Stage) for stage in chain):
-        raise InputError("stages: expected a Stage, or a list of them in order")
-    names = [stage.name for stage in chain]
-    if len(set(names)) < len(names):
-        raise InputError(f"stages: each needs its own name, not {listed(names)}")
-    return chain

@@ -13,10 +13,18 @@ from numpy.typing import NDArray
 
 from ..inputs import human
 from ..inputs.errors import InputError, refuse, unknown
-from ..inputs.scenario import Scenario, as_scenario, is_many
+from ..inputs.scenario import MODEL_SIZES, Scenario, as_scenario, is_many
 from .tables import BOUND, RESULTS, as_frame, evaluate
 
 MOST_ROWS = 20_000_000
+_DRIVERS = (
+    "records",
+    "shared_bytes_per_second",
+    "vector_dimensions",
+    "bytes_per_component",
+    "input_bytes_per_record",
+    "model_download_bytes",
+)
 _THREADED_ROWS = 200_000  # below this, starting threads costs more than they save
 
 
@@ -72,7 +80,13 @@ def sweep(
     for name, (_, categories) in labels.items():
         columns[name] = pd.Categorical.from_codes(columns[name], pd.Index(categories))
     grid = as_frame(columns)
-    grid.attrs["deadline_seconds"] = s.deadline_seconds
+    # For charts: the deadline to draw, and the inputs that were not swept.
+    held = [name for name in _DRIVERS if name not in axes and not (name in MODEL_SIZES and "model" in axes)]
+    words = (
+        f"{Scenario.fields[name].label.lower()} {Scenario.fields[name].show(getattr(s, name))}"
+        for name in held
+    )
+    grid.attrs = {"deadline_seconds": s.deadline_seconds, "held": f"With {', '.join(words)}." * bool(held)}
     return grid
 
 
@@ -165,8 +179,7 @@ def sensitivity(scenario: Scenario, factor: float = 2) -> pd.DataFrame:
     if not factor > 1:
         raise InputError(f"factor: must be above 1, not {factor}")
     rows = {}
-    for name in ("records", "shared_bytes_per_second", "vector_dimensions", "bytes_per_component",
-                 "input_bytes_per_record", "model_download_bytes"):  # fmt: skip
+    for name in _DRIVERS:
         field, value = Scenario.fields[name], getattr(s, name)
         ends = np.array([value / factor, value * factor])
         ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends

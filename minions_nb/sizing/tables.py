@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.errors import InputError, located
-from ..inputs.scenario import Scenario, as_scenario
-from ..inputs.scenario_table import BUDGET_FIELDS, groups
+from ..inputs.scenario import BUDGET_FIELDS, Scenario, as_scenario
+from ..inputs.scenario_table import groups
 from .census import census
 from .formulas import link_seconds, required_memory_bytes, transfer_bytes
 

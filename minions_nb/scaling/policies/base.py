@@ -13,9 +13,6 @@ from ...inputs.record import Field, Record
 from ...running import compiled
 from ..pipeline import Stage
 
-LIMITS = ("stage_max", "max_replicas", "cores", "memory")
-NO_LIMIT, STAGE_MAX, MAX_REPLICAS, CORES, MEMORY = range(-1, 4)
-
 STAGE = np.dtype(
     [
         (name, np.float64)

@@ -7,8 +7,8 @@ import numpy as np
 from ...inputs import units
 from ...inputs.record import Field
 from ...running import inner
-from ..pipeline import Stage
-from .base import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Policy
+from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
+from .base import Policy
 
 _MB = 2.0**20
 _INTEGRAL, _IDLE_TICKS, _COST_MB, _FLOOR, _SAMPLE_COUNT, _SAMPLES = range(6)  # columns of the state

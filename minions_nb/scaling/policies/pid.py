@@ -6,7 +6,8 @@ import numpy as np
 
 from ...inputs import units
 from ...inputs.record import Field
-from .base import NO_LIMIT, Policy
+from ..pipeline import NO_LIMIT
+from .base import Policy
 
 _RATE, _INTEGRAL, _BACKLOG, _SLOPE, _LEVEL, _IDLE_SECONDS, _WEIGHT = range(7)  # columns of the state
 

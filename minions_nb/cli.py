@@ -1,0 +1,92 @@
+"""The `minions-nb` command. Each subcommand imports only what it needs."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+
+
+def _budget(file: Path) -> None:
+    from .inputs.errors import located
+
+    if file.suffix.lower() in _TABLES:
+        from .inputs.display import as_csv
+        from .inputs.scenario_table import read_scenarios
+        from .sizing.tables import budget
+
+        table = read_scenarios(file)
+        with located(file):
+            print(as_csv(budget(table).reset_index(drop=True)), end="")
+        return
+    from .inputs.scenario_file import read_fields
+    from .sizing.exact import calculate
+
+    with located(file):
+        print(json.dumps(calculate(read_fields(file)), indent=2))
+
+
+def _review(files: Sequence[Path], output: Path, title: str) -> None:
+    from .inputs.scenario_file import read_scenario
+
+    distinct = len({file.stem for file in files}) == len(files)
+    scenarios = {file.stem if distinct else str(file): read_scenario(file) for file in files}
+    from .report import review
+
+    print(review(scenarios, output, title=title))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="minions-nb", description="Which inference jobs can our idle Macs take on?"
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    lab = commands.add_parser(
+        "lab", help="open the notebooks in JupyterLab", epilog="Other options go to JupyterLab."
+    )
+    lab.add_argument(
+        "DIR", nargs="?", help="gets the starter notebooks and data that it lacks; nothing is overwritten"
+    )
+    budget = commands.add_parser("budget", help="print a scenario's memory and transfer budget")
+    budget.add_argument(
+        "file", type=Path, help="a scenario (JSON, TOML), or a table of them (CSV, TSV, xlsx, Parquet)"
+    )
+    review = commands.add_parser("review", help="write a capacity review as one HTML file")
+    review.add_argument("files", type=Path, nargs="+", help="scenarios; several are set side by side")
+    review.add_argument("-o", "--output", type=Path, required=True)
+    review.add_argument("--title", default="Capacity review")
+    refresh = commands.add_parser("refresh", help="run notebooks and store their outputs for nbval")
+    refresh.add_argument(
+        "paths", type=Path, nargs="*", default=[Path()], help="notebooks or folders (default: this one)"
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # argparse cannot tell JupyterLab's option values from the folder, so `lab` reads its own words.
+    passed_on = words[:1] == ["lab"] and not {"-h", "--help"} & set(words)
+    arguments = _parser().parse_args(words[:1] if passed_on else words)
+    from .inputs.errors import InputError
+
+    try:
+        if arguments.command == "budget":
+            _budget(arguments.file)
+        elif arguments.command == "review":
+            _review(arguments.files, arguments.output, arguments.title)
+        else:
+            from . import workspace
+
+            if arguments.command == "lab":
+                workspace.lab(words[1:])
+            else:
+                for line in workspace.refresh(arguments.paths):
+                    print(line, flush=True)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

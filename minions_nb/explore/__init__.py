@@ -1,0 +1,6 @@
+"""Widgets over the charts. Each has `.controls`, `.figure` and its current inputs."""
+
+from .autoscaling import scaling
+from .scenarios import budget, fleet, forecast, headroom, sweep
+
+__all__ = ["budget", "fleet", "forecast", "headroom", "scaling", "sweep"]

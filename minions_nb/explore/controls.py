@@ -1,0 +1,151 @@
+"""Controls whose `.value` is a field's own value, while they show and take human units."""
+
+import math
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+import traitlets
+
+from ..inputs import human, units
+from ..inputs.errors import InputError
+from ..inputs.fleet import Fleet
+from ..inputs.record import Field
+
+_STOPS = {
+    "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],
+    "bytes_per_component": sorted(set(units.COMPONENT_BYTES.values())),
+}
+
+
+class Control(w.HBox):  # type: ignore[misc]
+    """A labelled input. What was typed stays in `.value` even if it is wrong, so the explorer can say why."""
+
+    value = traitlets.Any(allow_none=True)
+
+    def __init__(self, label: str, value: object, inputs: Sequence[w.Widget]) -> None:
+        self._showing = False
+        caption = w.Label(label, layout={"width": "175px", "flex": "none"})
+        super().__init__([caption, *inputs], layout={"width": "470px", "align_items": "center"})
+        self.value = value
+        self.observe(lambda _: self._refresh(), "value")
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._showing = True
+        try:
+            self.show()
+        finally:
+            self._showing = False
+
+    def _entered(self, value: object) -> None:
+        if not self._showing:
+            self.value = value
+            self._refresh()
+
+    def show(self) -> None:
+        """Make the inputs show `.value`."""
+
+
+def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
+    """Round values for a slider: every one, evenly spaced, or on a log scale where they span decades."""
+    assert field.kind
+    low, high = span
+    if field.name in _STOPS:
+        return _STOPS[field.name]
+    if field.kind.whole and high - low <= 200:
+        return list(range(math.ceil(low), int(high) + 1))
+    logarithmic = high >= 20 * low > 0 or (field.kind.whole and not low)
+    rough = np.geomspace(low or 1, high, 80) if logarithmic else np.linspace(low, high, 51)
+    rounded: set[float] = {low} if not low else {0} if not field.positive and logarithmic else set()
+    for value in rough.tolist():
+        # Two digits in the unit that is shown: 1.5 GiB, 90 min.
+        text = field.kind.show(round(value) if field.kind.whole else value)
+        text = re.sub(r"^[\d.,e-]+", lambda digits: f"{float(digits[0].replace(',', '')):.2g}", text)
+        rounded.add(field.kind.parse(text) if not field.kind.whole else math.ceil(field.kind.exact(text)))
+    return sorted(value for value in rounded if field.allows(value))
+
+
+class Entry(Control):
+    """A box to type in, with a slider if the field has a span. Blank means "not given"."""
+
+    def __init__(self, field: Field[Any], value: object, span: tuple[float, float] | None = None) -> None:
+        self.field = field
+        span = span or field.span
+        self.stops = stops(field, span) if span else []
+        self.text = w.Text(
+            continuous_update=False, placeholder="not set", layout={"width": "105px" if span else "275px"}
+        )
+        self.slider = w.IntSlider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "170px"})
+        self.text.observe(lambda change: self._entered(change["new"].strip() or None), "value")
+        self.slider.observe(lambda change: self._entered(self.stops[change["new"]]), "value")
+        super().__init__(field.label, value, [self.slider, self.text] if span else [self.text])
+
+    @traitlets.validate("value")
+    def _parsed(self, proposal: Mapping[str, Any]) -> object:
+        try:
+            return self.field.number(proposal["value"]) if self.field.kind else proposal["value"]
+        except InputError:
+            return proposal["value"]
+
+    def show(self) -> None:
+        number = isinstance(self.value, int | float) and self.field.allows(self.value) and self.value < 1e300
+        self.text.value = (
+            self.field.show(self.value) if number else "" if self.value is None else str(self.value)
+        )
+        if number and self.stops:
+            self.slider.value = min(range(len(self.stops)), key=lambda i: abs(self.stops[i] - self.value))
+
+
+class Choice(Control):
+    def __init__(self, label: str, options: Mapping[str, object], value: object) -> None:
+        self.options = dict(options)
+        self.dropdown = w.Dropdown(options=list(options), layout={"width": "275px"})
+        self.dropdown.observe(lambda change: self._entered(self.options.get(change["new"])), "value")
+        super().__init__(label, value, [self.dropdown])
+
+    def show(self) -> None:
+        self.dropdown.value = next(
+            (name for name, value in self.options.items() if value == self.value), None
+        )
+
+
+class Inventory(Control):
+    """Takes an uploaded inventory. From Python, set `.value` to a path or a DataFrame."""
+
+    def __init__(self) -> None:
+        self.upload = w.FileUpload(
+            accept=".csv,.tsv,.txt,.xlsx,.json", description="Upload", layout={"width": "120px"}
+        )
+        self.note = w.Label()
+        self.upload.observe(self._uploaded, "value")
+        super().__init__("Inventory", None, [self.upload, self.note])
+
+    def _uploaded(self, change: Mapping[str, Any]) -> None:
+        for file in change["new"]:
+            name = Path(file["name"]).name
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, f"upload{Path(name).suffix}")).write_bytes(file["content"])
+                try:
+                    fleet: Fleet | InputError = Fleet(path)
+                except InputError as error:
+                    fleet = InputError(str(error).replace(str(path), name))
+            self.note.value = name + (
+                f", {human.plural(len(fleet), 'host')}" if isinstance(fleet, Fleet) else ""
+            )
+            self.value = fleet
+
+    @traitlets.validate("value")
+    def _as_fleet(self, proposal: Mapping[str, Any]) -> object:
+        try:
+            return (
+                proposal["value"]
+                if isinstance(proposal["value"], Fleet | InputError | None)
+                else Fleet(proposal["value"])
+            )
+        except InputError as error:
+            return error

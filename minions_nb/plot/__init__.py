@@ -1,0 +1,25 @@
+"""A function per chart. Each returns a `Chart`; those with one panel also take `ax=`."""
+
+from .autoscaling import frontier, policies, trace
+from .fleets import fleet, placement
+from .forecasting import actions, burndown, macs, times
+from .grids import sensitivity, sweep
+from .sizing import bound, budget, headroom, transfer
+
+__all__ = [
+    "actions",
+    "bound",
+    "budget",
+    "burndown",
+    "fleet",
+    "frontier",
+    "headroom",
+    "macs",
+    "placement",
+    "policies",
+    "sensitivity",
+    "sweep",
+    "times",
+    "trace",
+    "transfer",
+]

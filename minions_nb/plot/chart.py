@@ -1,0 +1,99 @@
+"""The Chart: a finding, the data behind it, and how to draw them."""
+
+import hashlib
+import io
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..inputs.display import as_csv
+from ..inputs.errors import InputError
+from ..inputs.files import PathLike, write_whole
+from .canvas import SCREEN_DPI, Canvas, Part, frame, wrap
+from .style import GREY, styled
+
+# No date and no version, so that the same chart is the same bytes.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {"Software": None},
+    "svg": {"Date": None, "Creator": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+class Chart:
+    """Shows itself in a notebook. Its text form, which nbval compares, is the finding and a
+    fingerprint of `.data`: a changed value changes it, and a changed size or style does not."""
+
+    def __init__(
+        self, finding: str, data: pd.DataFrame, footer: str, parts: Sequence[Part], ax: Axes | None = None
+    ) -> None:
+        self.finding, self.data, self.footer, self.parts = finding, data, footer, parts
+        if ax is not None:
+            self._draw_on(ax)
+
+    def _draw_on(self, ax: Axes) -> None:
+        if len(self.parts) > 1:
+            raise InputError("ax: this chart has several panels, so it needs a figure of its own")
+        self.figure = cast(Figure, ax.get_figure(root=True))
+        letters = int(ax.get_position().width * self.figure.get_figwidth() * 12)
+        with styled():
+            frame(ax, self.parts[0].panel)
+            self.parts[0].draw(ax)
+            ax.set_title(wrap(self.finding, letters, 4), loc="left", size=11, pad=18)
+            note = wrap(self.footer, int(letters * 1.5), 8)
+            ax.annotate(
+                note, (0, 0), (0, -38), "axes fraction", "offset points", va="top", size=7, color=GREY
+            )
+
+    @cached_property
+    def figure(self) -> Figure:
+        with styled():
+            canvas = Canvas([part.panel for part in self.parts])
+            canvas.show(self.parts, self.finding, self.footer)
+        return canvas.figure
+
+    def render(self, kind: str, dpi: float = 2 * SCREEN_DPI) -> bytes:
+        """The chart as png, svg or pdf, or its data as csv."""
+        if kind == "csv":
+            return as_csv(self.data).encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
+        figure = self.figure
+        with styled():
+            figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=_METADATA[kind])
+        return file.getvalue()
+
+    def save(self, path: PathLike) -> Path:
+        """Save at slide size as .png (1920 x 1080), .svg or .pdf, or save the data as .csv."""
+        kind = Path(path).suffix.lower()[1:]
+        if kind not in (*_METADATA, "csv"):
+            raise InputError(f"{path}: a chart saves as .png, .svg, .pdf or .csv")
+        return write_whole(path, self.render(kind))
+
+    @property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        index = [] if self.data.index.name is None else [(self.data.index.name, self.data.index.to_series())]
+        for name, column in (*index, *self.data.items()):
+            digest.update(str(name).encode())
+            if column.dtype.kind == "f":
+                # Seven digits: platforms differ in a float's last bits, and nothing real hides there.
+                with np.errstate(over="ignore"):
+                    rounded = column.to_numpy("<f4", na_value=np.nan) + np.float32(0)
+                digest.update(np.where(np.isnan(rounded), np.float32(-np.pi), rounded).tobytes())
+            elif column.dtype.kind in "iub":
+                digest.update(column.to_numpy("<i8", na_value=-1).tobytes())
+            else:
+                codes, distinct = pd.factorize(column)
+                digest.update(codes.astype("<i8").tobytes() + "\0".join(map(str, distinct)).encode())
+        return digest.hexdigest()[:12]
+
+    def __repr__(self) -> str:
+        return f"{self.finding} [data {self.fingerprint}]"
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
+        return self.render("png", 1.5 * SCREEN_DPI), {"width": round(self.figure.get_figwidth() * SCREEN_DPI)}

@@ -1,0 +1,149 @@
+"""Charts of a fleet: who can run which model, and where Ray would put a group."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..inputs import human
+from ..inputs.errors import InputError
+from ..inputs.scenario import Scenario, as_scenario
+from ..sizing.hosts import REASONS, headroom
+from ..sizing.placement import Placement
+from ..sizing.scheduler import UNIT
+from . import footers, marks, scales
+from .canvas import Key, Panel, Part
+from .chart import Chart
+from .style import BLUE, FAINT, GREEN, GREY, INK, ORANGE, PURPLE, RED, shorten
+
+_OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, (RED, ORANGE, PURPLE, GREY), strict=True))}
+_MOST_ROWS = 16
+
+
+def fleet(
+    scenarios: Scenario | Mapping[str, Scenario], models: Iterable[Any] | None = None, ax: Axes | None = None
+) -> Chart:
+    """The Macs that can run each candidate, and why not the others.
+
+    Give one scenario and the `models` to try in it, or `{name: Scenario}`.
+    """
+    if isinstance(scenarios, Scenario):
+        tried = [scenarios] if models is None else [scenarios.replace(model=model) for model in models]
+        scenarios = {s.model or "The model": s for s in tried}
+    named = {name: as_scenario(s) for name, s in scenarios.items()}
+    if not 0 < len(named) <= _MOST_ROWS:
+        raise InputError(f"this chart takes 1 to {_MOST_ROWS} candidates, not {len(named)}")
+    counts = np.array(
+        [np.bincount(headroom(s)["reason"].array.codes + 1, minlength=5) for s in named.values()]
+    )  # type: ignore[attr-defined]
+    data = pd.DataFrame(counts, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
+    data["required_memory_bytes"] = [s.required_memory_bytes for s in named.values()]
+    ends, total = counts.cumsum(axis=1), counts.sum(axis=1).max()
+    x = scales.whole("Macs", total, 8)._replace(high=total)
+    x = x._replace(ticks=tuple(tick for tick in x.ticks if tick[0] <= total))
+
+    def draw(ax: Axes) -> None:
+        for column, (outcome, color) in enumerate(_OUTCOMES.items()):
+            marks.bars(
+                ax,
+                range(len(named)),
+                ends[:, column] - counts[:, column],
+                ends[:, column],
+                color,
+                label=outcome,
+            )
+        for (row, column), count in np.ndenumerate(counts):
+            if count >= 0.012 * (1 + len(f"{count:,}")) * total:
+                marks.label(
+                    ax,
+                    ends[row, column] - count / 2,
+                    row,
+                    f"{count:,}",
+                    INK if column in (2, 3) else "white",
+                    dx=0,
+                )
+        for row, size_bytes in enumerate(data["required_memory_bytes"]):
+            marks.label(ax, ends[row, -1], row, f"needs {human.memory(size_bytes)}")
+
+    fewest, name = int(counts[:, 0].argmin()), shorten(list(named)[int(counts[:, 0].argmin())], 40)
+    finding = f"{counts[fewest, 0]:,} of {ends[fewest, -1]:,} Macs can run {name if name != 'The model' else 'the model'}"
+    if counts[:, 0].max() > counts[fewest, 0]:
+        finding += f"; {counts[:, 0].max():,} can run {shorten(list(named)[int(counts[:, 0].argmax())], 40)}"
+    elif len(named) > 1:
+        finding = f"{counts[0, 0]:,} Macs can run each of these {len(named)} candidates"
+    keys = tuple(
+        Key(outcome if color == BLUE else f"no: {outcome}", color) for outcome, color in _OUTCOMES.items()
+    )
+    panel = Panel(x, scales.rows(list(named), 3), keys, right_inches=1.1)
+    footer = "Bound. Needs are the model in memory (weights are a floor on that) plus working memory."
+    return Chart(
+        finding, data, footer + footers.fleet_limits(next(iter(named.values()))), [Part(panel, draw)], ax
+    )
+
+
+def placement(placed: Placement, ax: Axes | None = None) -> Chart:
+    """A map of the nodes that Ray would use, with the share of each resource that the group takes.
+
+    For a group that stays pending, it shows the roomiest nodes and how much the largest bundle would take.
+    """
+    request = placed.request
+    asked, capacity = np.nan_to_num(request.asked, nan=0, posinf=0), request.capacity.T
+    if placed.assignment is None:
+        nodes = np.lexsort(-request.capacity[::-1])[:_MOST_ROWS]
+        used, bundles = np.tile(asked[np.lexsort(-asked.T[::-1])[0]], (len(nodes), 1)), [""] * len(nodes)
+    else:
+        nodes, at = np.unique(placed.assignment, return_inverse=True)
+        used = np.zeros((len(nodes), asked.shape[1]))
+        np.add.at(used, at, asked)
+        bundles = [
+            " ".join(map(str, group))
+            for group in np.split(np.argsort(at, kind="stable"), np.cumsum(np.bincount(at))[:-1])
+        ]
+    names = [placed.node_names[node] for node in nodes]
+    data = pd.DataFrame({"node": names, "bundles": bundles})
+    for r, resource in enumerate(request.resources):
+        data[f"{resource} asked"], data[f"{resource} capacity"] = used[:, r] / UNIT, capacity[nodes, r] / UNIT
+    shown, resources = min(len(nodes), _MOST_ROWS), request.resources[:5]
+    ticks = tuple((r + 0.45, shorten(name, 22)) for r, name in enumerate(resources))
+
+    def draw(ax: Axes) -> None:
+        for r, resource in enumerate(resources):
+            want, have = used[:shown, r], capacity[nodes[:shown], r]
+            shares = np.minimum(1, want / np.maximum(have, 1))
+            marks.bars(ax, range(shown), r, r + 0.9, FAINT)
+            colors = [RED if short else BLUE if placed.placed else GREEN for short in want > have]
+            marks.bars(ax, range(shown), r, r + 0.9 * shares, colors, alpha=0.45)
+            show = human.memory if resource == "memory" else human.number
+            for row in range(shown):
+                marks.label(
+                    ax,
+                    r,
+                    row,
+                    f"{show(want[row] / UNIT)} of {show(have[row] / UNIT)}"
+                    + ": short" * bool(want[row] > have[row]),
+                )
+        for row, text in enumerate(bundles[:shown]):
+            marks.label(
+                ax,
+                len(resources) - 0.1,
+                row,
+                text and f"bundle{'s' * (' ' in text)} {shorten(text.replace(' ', ', '), 16)}",
+            )
+
+    what = "Taken by the group" if placed.placed else "What the largest bundle alone would take"
+    x = scales.Axis(f"{what}, of each node's capacity", 0, len(resources) - 0.1, ticks, grid=False)
+    footer = (
+        f"Bound, by the rules of Ray 2.61 with {request.strategy}; Ray breaks ties among nodes arbitrarily. "
+    )
+    footer += f"Showing {shown:,} of {len(placed.node_names):,} nodes" + (
+        f"; the group uses {len(nodes):,}." if placed.placed else "."
+    )
+    return Chart(
+        placed.reason,
+        data,
+        footer,
+        [Part(Panel(x, scales.rows(names[:shown], 3), right_inches=1.7), draw)],
+        ax,
+    )

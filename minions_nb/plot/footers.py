@@ -1,0 +1,55 @@
+"""The assumptions under each chart, because slides get separated from their decks."""
+
+from ..inputs import human
+from ..inputs.macs import DEFAULT_RESERVE_BYTES
+from ..inputs.scenario import Scenario
+from .style import shorten
+
+
+def transfers(s: Scenario) -> str:
+    vectors = "" if s.vectors_per_record == 1 else f"{human.number(s.vectors_per_record)} × "
+    component = Scenario.bytes_per_component.show(s.bytes_per_component)
+    return (
+        f"Bound, not a finish time. {human.count(s.records)} records, {human.size(s.input_bytes_per_record)} in and "
+        f"{vectors}{s.vector_dimensions:,} × {component}{' B' * component[0].isdigit()} out; "
+        f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; one "
+        f"{human.link(s.shared_bytes_per_second)} link; payload only."
+    )
+
+
+def fleet_limits(s: Scenario) -> str:
+    if s.hosts is None:
+        return ""
+    columns = s.hosts.frame.columns
+    gpu = "as set" if "gpu_limit_bytes" in columns else "2/3 of memory, 3/4 above 32 GiB"
+    reserves = s.hosts.numbers("reserve_bytes", DEFAULT_RESERVE_BYTES)
+    reserve = " to ".join(dict.fromkeys(map(human.memory, (reserves.min(), reserves.max()))))
+    return (
+        f" Available memory, unless the inventory states it, is the smaller of the GPU limit ({gpu}) "
+        f"and installed memory less the owner's reserve ({reserve})."
+    )
+
+
+def memory(s: Scenario) -> str:
+    model = (
+        "the model" if "model_resident_bytes" in s.given else f"{shorten(s.model, 50)} (its weights, a floor)"
+    )
+    return (
+        f"Bound. One replica per Mac: {human.memory(s.model_resident_bytes)} for {model} and "
+        f"{human.memory(s.extra_memory_bytes)} of working memory.{fleet_limits(s)}"
+    )
+
+
+def forecast(s: Scenario, runs: int) -> str:
+    chance = (
+        [f"interrupted every {human.duration(mean)} on average"]
+        if (mean := s.mean_seconds_between_interruptions)
+        else []
+    )
+    chance += [f"rates spread by {human.percent(s.throughput_spread)}"] * bool(s.throughput_spread)
+    arriving = f", and {human.rate(s.arriving_records_per_second)} more" * bool(s.arriving_records_per_second)
+    return (
+        f"Forecast from the throughput given, {human.plural(runs, 'run')}. {human.count(s.records)} records{arriving}, "
+        f"in tasks of {s.records_per_task:,} from {s.start}; one {human.link(s.shared_bytes_per_second)} link; "
+        f"{', '.join(chance) or 'nothing random'}."
+    )

@@ -1,0 +1,184 @@
+"""Charts of one budget: memory headroom, where the bytes go, and the bound."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..inputs import human
+from ..inputs.scenario import Scenario, as_scenario
+from ..sizing import hosts, verdicts
+from ..sizing.formulas import link_seconds
+from . import footers, marks, scales
+from .canvas import Key, Panel, Part
+from .chart import Chart
+from .style import BLUE, GREY, INK, ORANGE, PALE, RED
+
+MOST_ROWS = 14
+PARTS = {"Model downloads": "model_transfer_bytes", "Inputs": "input_bytes", "Outputs": "raw_output_bytes"}
+_SHORT_OF = ("short of memory", "over the GPU limit", "short of disk", "not Apple silicon")
+
+
+def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
+    """A row per Mac; for more Macs, per memory size; for more sizes, per band of sizes. Smallest first."""
+    available = table["available_memory_bytes"].to_numpy()
+    order = np.argsort(available, kind="stable")
+    if len(order) <= most_rows:
+        names = table["host"].tolist()
+        return [(names[i], np.array([i])) for i in order]
+    starts = np.flatnonzero(np.diff(available[order])) + 1
+    if len(starts) >= most_rows:
+        wanted = np.arange(1, most_rows) * len(order) / most_rows
+        starts = np.unique(starts[np.minimum(np.searchsorted(starts, wanted), len(starts) - 1)])
+    return [
+        (
+            f"{human.plural(len(band), 'Mac')}, {' to '.join(dict.fromkeys(map(human.memory, available[band[[0, -1]]])))}",
+            band,
+        )
+        for band in np.split(order, starts)
+    ]
+
+
+def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS) -> Part:
+    bands, required_bytes = _bands(table, most_rows), s.required_memory_bytes
+    spare, lacks = table["headroom_bytes"].to_numpy(), table["lacks_bytes"].to_numpy()
+    reasons = table["reason"].array.codes  # type: ignore[attr-defined]
+    least = np.array([spare[band].min() for _, band in bands])
+    fits = np.array([(reasons[band] < 0).any() for _, band in bands]) & (least >= 0)
+    x = scales.linear("Available memory", max(least.max() + required_bytes, required_bytes), human.memory)
+
+    def words(band: np.ndarray) -> str:
+        counts, fitting = np.bincount(reasons[band] + 1, minlength=5), band[reasons[band] < 0]
+        many = len(band) > 1
+        said = (
+            [f"{counts[0]:,} with " * bool(counts[1:].any()) + f"{human.memory(spare[fitting].min())} spare"]
+            if counts[0]
+            else []
+        )
+        for code in np.flatnonzero(counts[1:]):
+            most = lacks[band[reasons[band] == code]].max()
+            amount = (
+                ""
+                if code == 3 or np.count_nonzero(counts) > 1
+                else f" by {(human.size if code == 2 else human.memory)(most)}"
+            )
+            said.append(f"{counts[code + 1]:,} " * many + _SHORT_OF[code] + amount)
+        return "; ".join(said[:2]) + ("; …" if len(said) > 2 else "")
+
+    def draw(ax: Axes) -> None:
+        at, ends = np.arange(len(bands)), least + required_bytes
+        marks.bars(ax, at, 0, ends, [BLUE if ok else ORANGE for ok in fits], label="available")
+        marks.bars(ax, at[fits], 0, required_bytes, PALE, label="needed")
+        marks.upright(ax, x, required_bytes, f"needs {human.memory(required_bytes)}")
+        for row, (_, band) in enumerate(bands):
+            marks.row_label(ax, ends[row], row, words(band))
+
+    keys = Key("model and working memory", PALE), Key("headroom", BLUE), Key("cannot take the model", ORANGE)
+    return Part(Panel(x, scales.rows([name for name, _ in bands], 3), keys, right_inches=2.3), draw)
+
+
+def memory_finding(s: Scenario, table: pd.DataFrame) -> str:
+    fits, need = table["fits"].to_numpy(), human.memory(s.required_memory_bytes)
+    if not fits.any():
+        reason = _SHORT_OF[np.bincount(table["reason"].array.codes).argmax()]  # type: ignore[attr-defined]
+        return f"No Mac can take the model, which needs {need}: {'most are' if table['reason'].nunique() > 1 else 'each is'} {reason}"
+    spare = human.memory(table["headroom_bytes"].to_numpy()[fits].min())
+    who = (
+        f"{fits.sum():,} of {len(fits):,} Macs"
+        if not fits.all()
+        else f"All {len(fits):,} Macs"
+        if len(fits) > 1
+        else "The Mac"
+    )
+    return f"{who} can take the model, with at least {spare} to spare"
+
+
+def headroom(scenario: Scenario, ax: Axes | None = None) -> Chart:
+    """Each Mac's available memory against what the model needs. Many Macs are grouped by size."""
+    s = as_scenario(scenario)
+    table = hosts.headroom(s)
+    return Chart(memory_finding(s, table), table, footers.memory(s), [_headroom_part(s, table)], ax)
+
+
+def _moved(b: verdicts.Bound) -> pd.DataFrame:
+    sizes_bytes = np.array([b.results[name] for name in PARTS.values()])
+    seconds = link_seconds(sizes_bytes, float(b.scenario.shared_bytes_per_second))
+    return pd.DataFrame({"part": list(PARTS), "transfer_bytes": sizes_bytes, "link_seconds": seconds})
+
+
+def transfer(scenario: Scenario, ax: Axes | None = None) -> Chart:
+    """Where the bytes go: model downloads, inputs and outputs, as shares of the total."""
+    s = as_scenario(scenario)
+    table = _moved(verdicts.bound(s))
+    total_bytes = table["transfer_bytes"].sum()
+    shares = table["transfer_bytes"].to_numpy() / total_bytes
+    largest = int(shares.argmax())
+
+    def draw(ax: Axes) -> None:
+        marks.bars(ax, range(3), 0, shares, [BLUE if row == largest else PALE for row in range(3)])
+        for row, (size_bytes, seconds) in enumerate(
+            zip(table["transfer_bytes"], table["link_seconds"], strict=True)
+        ):
+            marks.label(ax, shares[row], row, f"{human.size(size_bytes)}, {human.duration(seconds)}")
+
+    panel = Panel(
+        scales.linear("Share of all bytes on the link", 1, human.percent),
+        scales.rows(list(PARTS)),
+        right_inches=1.3,
+    )
+    finding = f"{list(PARTS)[largest]} are {shares[largest]:.0%} of the {human.size(total_bytes)} that must cross the link"
+    return Chart(finding, table, footers.transfers(s), [Part(panel, draw)], ax)
+
+
+def times_part(
+    rows: dict[str, tuple[float, str, str]], deadline_seconds: float | None, height: float = 1
+) -> Part:
+    """Durations on a log axis. Each row is its seconds, its words and its colour."""
+    seconds = [value for value, _, _ in rows.values()]
+    x = scales.logarithmic(
+        "Time (log scale)", [1, 604800, deadline_seconds or 1, *(max(s, 1) for s in seconds)], human.duration
+    )
+
+    def draw(ax: Axes) -> None:
+        marks.deadline(ax, x, deadline_seconds)
+        ends = np.clip(np.nan_to_num(seconds), x.low, x.high)
+        colors = [color for _, _, color in rows.values()]
+        marks.bars(ax, range(len(rows)), x.low, ends, colors, 0.12)
+        for color in dict.fromkeys(colors):
+            at = [row for row in range(len(rows)) if colors[row] == color and 0 < seconds[row] < math.inf]
+            marks.dots(ax, ends[at], at, color)
+        for row, (_, words, _) in enumerate(rows.values()):
+            marks.row_label(ax, ends[row], row, words, dx=8)
+
+    return Part(Panel(x, scales.rows(list(rows)), height=height, right_inches=1.5), draw)
+
+
+def _bound_part(b: verdicts.Bound) -> Part:
+    rows = {}
+    for part, name in PARTS.items():
+        seconds = link_seconds(b.results[name], b.scenario.shared_bytes_per_second)
+        rows[part] = seconds, f"{human.duration(seconds)}, {human.size(b.results[name])}", GREY
+    late = b.verdict in ("ruled out", "use fewer Macs")
+    total = f"at least {human.duration(b.seconds)}" if b.usable_workers else "no Mac can take the model"
+    rows["All transfers"] = b.seconds, total, RED if late else BLUE
+    if late and b.usable_workers and b.floor_seconds < b.seconds:
+        rows["With the fewest Macs"] = b.floor_seconds, f"at least {human.duration(b.floor_seconds)}", INK
+    return times_part(rows, b.scenario.deadline_seconds)
+
+
+def bound(scenario: Scenario, ax: Axes | None = None) -> Chart:
+    """The time that transfers alone must take, against the deadline."""
+    b = verdicts.bound(s := as_scenario(scenario))
+    table = _moved(b).assign(bound_seconds=b.seconds, deadline_seconds=float(s.deadline_seconds or math.nan))
+    return Chart(b.finding, table, footers.transfers(s), [_bound_part(b)], ax)
+
+
+def budget(scenario: Scenario) -> Chart:
+    """Headroom above and the bound below: the whole budget on one slide."""
+    b, table = verdicts.bound(s := as_scenario(scenario)), hosts.headroom(s)
+    parts = [_headroom_part(s, table, 8), _bound_part(b)]
+    finding = f"{memory_finding(s, table)}. {b.finding}" if b.usable_workers else b.finding
+    totals = {name: b.results[name] for name in (*PARTS.values(), "total_transfer_bytes", verdicts.BOUND)}
+    data = pd.DataFrame({**{name: table[name].array for name in table}, **totals}, copy=False)
+    return Chart(finding, data, footers.transfers(s), parts)

@@ -1,0 +1,85 @@
+"""One look for every chart, applied only while a chart is being made."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+INK, GREY, PALE, FAINT = "#1F2429", "#5F6870", "#C4CBD1", "#ECEFF1"
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
+
+_CHINESE_FONTS = (
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Arial Unicode MS",
+    "Heiti TC",
+    "Microsoft YaHei",
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+)
+
+
+@cache
+def _settings() -> dict[str, Any]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    ours = {
+        # Only installed fonts are listed: matplotlib logs a line for every miss.
+        "font.family": ["DejaVu Sans", *[name for name in _CHINESE_FONTS if name in installed][:1]],
+        "font.size": 9.5,
+        "text.color": INK,
+        "text.parse_math": False,  # a host may be called $x_1$
+        "axes.edgecolor": PALE,
+        "axes.labelcolor": GREY,
+        "axes.axisbelow": True,
+        "grid.color": FAINT,
+        "lines.linewidth": 1.6,
+        "svg.hashsalt": "minions-nb",
+        "pdf.fonttype": 42,
+    }
+    groups = (
+        "axes.",
+        "font.",
+        "text.",
+        "lines.",
+        "patch.",
+        "xtick.",
+        "ytick.",
+        "grid.",
+        "legend.",
+        "savefig.",
+        "figure.",
+        "svg.",
+    )
+    return {name: value for name, value in mpl.rcParamsDefault.items() if name.startswith(groups)} | ours
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    differing = {name: value for name, value in _settings().items() if dict.get(mpl.rcParams, name) != value}
+    with mpl.rc_context(differing), warnings.catch_warnings():  # type: ignore[arg-type,unused-ignore]
+        # Whether a machine has a font must not change a notebook's text output.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def columns(text: str) -> int:
+    """The width of a text in Latin letters."""
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def shorten(label: object, most: int = 30) -> str:
+    """One line, cut in the middle: names tend to differ at their ends."""
+    text = " ".join(str(label).split())
+    if columns(text) <= most:
+        return text
+    keep = max(1, (most - 1) * len(text) // columns(text) // 2)
+    return f"{text[:keep]}…{text[-keep:]}"

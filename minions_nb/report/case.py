@@ -1,0 +1,154 @@
+"""One scenario in a review, and its first screen: the verdict, the numbers, and what would flip it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..inputs import human
+from ..inputs.scenario import Scenario
+from ..sizing.hosts import headroom
+from ..sizing.inverse import solve
+from ..sizing.verdicts import bound
+
+if TYPE_CHECKING:
+    from ..deadline.forecasts import Forecast
+
+Actions = Mapping[str, Mapping[str, Any]]
+_TONES = {"on time": "good", "at risk": "warn", "use fewer Macs": "warn", "late": "bad", "ruled out": "bad"}
+
+
+class Case:
+    def __init__(self, name: str, scenario: Scenario, actions: Actions | None) -> None:
+        self.name, self.scenario, self._actions = name, scenario, actions
+        self.bound, self.hosts = bound(scenario), headroom(scenario)
+
+    @cached_property
+    def forecast(self) -> "Forecast | None":
+        if not (self.scenario.has_throughput and self.bound.usable_workers):
+            return None
+        from ..deadline.forecasts import forecast  # Numba loads only for a review that needs it
+
+        return forecast(self.scenario)
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame | None:
+        if not self._actions:
+            return None
+        from ..deadline.actions import rank
+
+        return rank(self.forecast or self.scenario, self._actions)
+
+    @property
+    def verdict(self) -> str:
+        if self.forecast is not None:
+            return str(self.forecast.summary["verdict"])
+        return "fits in memory" if self.bound.verdict == "fits" else self.bound.verdict
+
+    @property
+    def tone(self) -> str:
+        return _TONES.get(self.verdict, "open")
+
+    @property
+    def headline(self) -> str:
+        return self.bound.finding if self.forecast is None else repr(self.forecast)
+
+    @property
+    def basis(self) -> str:
+        if self.forecast is not None:
+            return "This is a forecast from the throughput that was given, and is only as good as that measurement."
+        if self.bound.verdict == "ruled out":
+            return "This is a bound: no run can beat it, however fast the Macs compute."
+        return "This is a bound, not a finish time. It leaves out compute, which often takes far longer."
+
+    @property
+    def numbers(self) -> dict[str, str]:
+        s, b = self.scenario, self.bound
+        spare = self.hosts.loc[self.hosts["fits"], "headroom_bytes"]
+        numbers = {
+            "Macs that can take the model": f"{b.usable_workers:,} of {s.workers:,}",
+            "Memory needed per Mac": human.memory(s.required_memory_bytes),
+        }
+        if b.usable_workers:
+            numbers |= {
+                "Least headroom": human.memory(spare.min()),
+                "Data to move": human.size(b.results["total_transfer_bytes"]),
+                "Transfers take at least": human.duration(b.seconds),
+            }
+        else:
+            numbers["Most that a Mac has"] = human.memory(self.hosts["available_memory_bytes"].max())
+        if s.deadline_seconds:
+            numbers["Deadline"] = human.duration(s.deadline_seconds)
+        if self.forecast is not None:
+            summary = self.forecast.summary
+            numbers["Forecast finish, P90"] = human.duration(summary["p90_seconds"])
+            if s.deadline_seconds:
+                numbers["Odds of meeting it"] = human.percent(summary["on_time_probability"])
+        return numbers
+
+    def flips(self) -> Iterator[str]:
+        s, hosts = self.scenario, self.hosts
+        if not self.bound.usable_workers:
+            able = hosts[hosts["reason"] != "not Apple silicon"]
+            if able.empty:
+                yield "The fleet would need a Mac with Apple silicon."
+                return
+            nearest = able.loc[able["lacks_bytes"].idxmin()]
+            lacks = (human.size if nearest["reason"] == "disk" else human.memory)(nearest["lacks_bytes"])
+            more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}[
+                str(nearest["reason"])
+            ]
+            yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more}. A model that much smaller would also do."
+            return
+        if self.forecast is not None:
+            yield from self._forecast_flips(self.forecast)
+        if s.deadline_seconds and (self.forecast is None or self.bound.verdict != "not ruled out"):
+            yield from self._bound_flips()
+        spare = hosts.loc[hosts["fits"], "headroom_bytes"]
+        last = f", and the last at {human.memory(spare.max())} more" if spare.max() > spare.min() else ""
+        who = "The first Mac drops out" if last else "No Mac can take it"
+        yield f"{who} if the model needs over {human.memory(spare.min())} more memory{last}."
+
+    def _bound_flips(self) -> Iterator[str]:
+        s = self.scenario
+        records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
+        assert link is not None
+        if self.bound.verdict == "not ruled out":
+            yield f"Transfers alone would miss the deadline above {human.count(records or 0)} records."
+            yield f"They would also miss it on a link slower than {human.link(link)}."
+            return
+        ways = [f"a link of {human.link(link)} or faster"]
+        ways += [f"at most {human.count(records)} records"] if records else []
+        for field, words in (("workers", "only the first {}"), ("cached_workers", "the model already on {}")):
+            if (count := solve(s, field).value) is not None:
+                ways.append(words.format(human.plural(count, "Mac")))
+        yield f"Transfers would fit within the deadline with {', or with '.join(ways)}. Compute would still need its time."
+
+    def _forecast_flips(self, result: "Forecast") -> Iterator[str]:
+        p90 = result.summary["p90_seconds"]
+        if p90 < math.inf and self.scenario.deadline_seconds:
+            change = (
+                "It would be at risk with a deadline under"
+                if self.verdict == "on time"
+                else "It would be on time with a deadline of"
+            )
+            yield f"{change} {human.duration(p90)}."
+        if self.ranking is not None and self.verdict != "on time":
+            for label, row in self.ranking[self.ranking["verdict"] == "on time"].head(3).iterrows():
+                yield f"{label}: on time, with a P90 of {human.duration(row['p90_seconds'])}."
+
+    def questions(self) -> Iterator[str]:
+        """The inputs that would answer more."""
+        s = self.scenario
+        if not s.deadline_seconds:
+            yield "A deadline (deadline_seconds) would show whether transfers alone rule the job out."
+        if not s.has_throughput:
+            yield "Throughput measured on one Mac (records_per_second) would give a finish time and its odds."
+        if s.hosts is None:
+            yield "An inventory (fleet) would show which real Macs can take the model, and when they are free."
+        if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:
+            yield "Peak memory measured on one Mac (extra_memory_bytes) would replace the default allowance."
+        if self.forecast is not None and s.rental_price_per_hour is None:
+            yield "Prices for electricity and a rented GPU would show which is cheaper."

@@ -1,0 +1,122 @@
+"""The review's sections. To add one, write a function here and list it in SECTIONS."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .. import plot
+from ..inputs import human
+from ..inputs.display import readable
+from ..inputs.errors import InputError
+from ..inputs.scenario import COST_FIELDS, FORECAST_FIELDS, PRICES, Scenario
+from ..plot import footers
+from ..plot.chart import Chart
+from .case import Case
+
+_MOST_LISTED = 12
+
+
+@dataclass
+class Section:
+    title: str
+    kind: str  # Bound, Simulation or Forecast
+    charts: Sequence[Chart] = ()
+    text: str = ""
+    table: pd.DataFrame | None = None
+
+
+def memory(case: Case) -> Iterator[Section]:
+    yield Section("Memory headroom", "Bound", [plot.headroom(case.scenario)])
+
+
+def fleet(case: Case) -> Iterator[Section]:
+    if case.scenario.hosts is None:
+        return
+    out = case.hosts[~case.hosts["fits"]]
+    nearest = out.assign(other=out["reason"] == "not Apple silicon").sort_values(
+        ["other", "lacks_bytes"], kind="stable"
+    )
+    table = readable(nearest.head(_MOST_LISTED)[["host", "reason", "available_memory_bytes", "lacks_bytes"]])
+    table.columns = pd.Index(["Mac", "Reason", "Available memory", "Lacks"])
+    table["Lacks"] = table["Lacks"].replace("0 B", "")
+    text = f"{human.plural(len(out), 'Mac')} cannot take the model." if len(out) else ""
+    text += f" These {_MOST_LISTED} come nearest; the headroom chart's data lists them all." * (
+        len(out) > _MOST_LISTED
+    )
+    yield Section("The fleet", "Bound", [plot.fleet(case.scenario)], text, table if len(out) else None)
+
+
+def transfers(case: Case) -> Iterator[Section]:
+    if case.bound.usable_workers:
+        yield Section("Where the bytes go", "Bound", [plot.transfer(case.scenario)])
+        against = " against the deadline" * bool(case.scenario.deadline_seconds)
+        yield Section(f"Transfer time{against}", "Bound", [plot.bound(case.scenario)])
+        yield Section("What matters most to transfer time", "Bound", [plot.sensitivity(case.scenario)])
+
+
+def finish(case: Case) -> Iterator[Section]:
+    if (result := case.forecast) is not None and result.job is not None:
+        lost = f"Tasks cut short waste {human.duration(result.summary['lost_seconds'])} of Mac time in a mean run."
+        yield Section(
+            "When it finishes",
+            "Forecast",
+            [plot.burndown(result), plot.times(result)],
+            lost * bool(result.summary["lost_seconds"]),
+        )
+    if case.ranking is not None:
+        yield Section("What to change first", "Forecast", [plot.actions(case.ranking)])
+
+
+def money(case: Case) -> Iterator[Section]:
+    if case.forecast is not None and all(getattr(case.scenario, name) is not None for name in PRICES):
+        from ..deadline.costs import cost
+
+        yield Section(
+            "Cost",
+            "Forecast",
+            text=f"{cost(case.forecast)}. Amounts are in the currency of the prices given.",
+        )
+
+
+SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (finish, money, memory, fleet, transfers)
+
+
+def scaling(simulation: Any) -> Section:
+    """One run, a comparison, a tuning, or a list of them."""
+    from ..scaling.runs import Simulation
+    from ..scaling.tuning import Tuning
+
+    given = list(simulation) if isinstance(simulation, list | tuple) else [simulation]
+    charts = (
+        [plot.frontier(*tunings)] if (tunings := [item for item in given if isinstance(item, Tuning)]) else []
+    )
+    for item in given:
+        if isinstance(item, Simulation):
+            charts.append(plot.trace(item))
+        elif isinstance(item, pd.DataFrame) and "idle_replica_hours" in item:
+            charts.append(plot.policies(item, tunings[0].p95_wait_seconds if tunings else None))
+        elif not isinstance(item, Tuning):
+            raise InputError(
+                f"simulation: expected a result of simulate, compare or tune, not {type(item).__name__}"
+            )
+    return Section("Autoscaling", "Simulation", charts)
+
+
+def assumptions(case: Case) -> Section:
+    s, rows = case.scenario, []
+    unused = () if case.forecast else (*FORECAST_FIELDS, *COST_FIELDS)
+    unused += COST_FIELDS if s.rental_price_per_hour is None else ()
+    for name, field in Scenario.fields.items():
+        value = s.hosts if name == "fleet" else getattr(s, name)
+        if value is not None and (name in s.given or name not in unused):
+            shown = human.plural(len(value), "host") if name == "fleet" else field.show(value)
+            rows.append((field.label, shown, s.source(name), name))
+    table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
+    return Section(
+        f"Inputs of {case.name}" if case.name else "Inputs",
+        "",
+        text=footers.fleet_limits(s).strip(),
+        table=table,
+    )
