@@ -37,17 +37,24 @@ def _memory_sizes(value: Any) -> float | tuple[float, ...]:
     return tuple(map(field.number, value))
 
 
-def _throughput(value: Any) -> float | frozenset[tuple[str, float]]:
+class _RatePerChip(dict[str, float]):
+    """Hashable, since a Scenario hands out only copies of it."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def _throughput(value: Any) -> float | _RatePerChip:
     field = Scenario.records_per_second
-    if not (hasattr(value, "keys") or isinstance(value, frozenset)):
+    if not hasattr(value, "keys"):
         return field.number(value)
-    rates = set()
+    rates = _RatePerChip()
     for chip, rate in dict(value).items():
         with located(chip):
-            rates.add((str(chip), field.number(rate)))
+            rates[str(chip)] = field.number(rate)
     if not rates:
         raise InputError("names no chip")
-    return frozenset(rates)
+    return rates
 
 
 def _fleet(value: object) -> "Fleet":
@@ -96,7 +103,7 @@ class Scenario(Record):
         positive=True,
         span=(0.1, 1e4),
         convert=_throughput,
-        view=lambda rate: dict(sorted(rate)) if isinstance(rate, frozenset) else rate,
+        view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
     )
     start = Field[str]("Start", None, default="Mon 00:00", convert=checked_start)
     schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
@@ -229,7 +236,7 @@ class Scenario(Record):
 
     def describe(self) -> dict[str, str]:
         """Each field that was given, or that the budget derives, in human units."""
-        values = self._values | {"records_per_second": self.records_per_second}
+        values = self._values
         return {
             name: field.show(values[name])
             for name, field in self.fields.items()

@@ -67,12 +67,13 @@ def fleet(
         for row, size_bytes in enumerate(data["required_memory_bytes"]):
             marks.label(ax, ends[row, -1], row, f"needs {human.memory(size_bytes)}")
 
-    fewest, name = int(counts[:, 0].argmin()), shorten(list(named)[int(counts[:, 0].argmin())], 40)
-    finding = f"{counts[fewest, 0]:,} of {ends[fewest, -1]:,} Macs can run {name if name != 'The model' else 'the model'}"
-    if counts[:, 0].max() > counts[fewest, 0]:
-        finding += f"; {counts[:, 0].max():,} can run {shorten(list(named)[int(counts[:, 0].argmax())], 40)}"
+    most, fewest = int(counts[:, 0].argmax()), int(counts[:, 0].argmin())
+    names = [shorten(name, 40) for name in named]
+    finding = f"{counts[most, 0]:,} of {ends[most, -1]:,} Macs can take {'part' if len(named) > 1 else 'the model'}"
+    if most != fewest:
+        finding += f" with {names[most]}, and {counts[fewest, 0]:,} with {names[fewest]}"
     elif len(named) > 1:
-        finding = f"{counts[0, 0]:,} Macs can run each of these {len(named)} candidates"
+        finding = f"{human.plural(counts[0, 0], 'Mac')} can take part with each of these {len(named)} candidates"
     keys = tuple(
         Key(outcome if color == BLUE else f"no: {outcome}", color) for outcome, color in _OUTCOMES.items()
     )

@@ -85,7 +85,8 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
         if fits is not None and not fits.any():
             return Solution(field, None, "No Mac can take the model: memory binds, not the link")
         best = max(1 if fits is None else int(fits.argmax()) + 1, s._given.get("cached_workers", 0))
-        value = last_true(in_time, best, math.inf if fits is None else len(fits))
+        listed = math.inf if fits is None else len(fits)
+        value = last_true(in_time, best, listed)
     else:
         best = int(Scenario.fields[field].positive)
         value = last_true(in_time, best)
@@ -93,8 +94,12 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
     label, show = Scenario.fields[field].label, Scenario.fields[field].show
     deadline = f"the {human.duration(deadline_seconds)} deadline"
     if value is not None:
-        extreme = "at most" if field in MOST else "at least"
-        return Solution(field, value, f"{label}: {extreme} {show(value)}, or transfers alone miss {deadline}")
+        if field == "cached_workers" and not value:
+            return Solution(field, value, f"{label}: none is needed for transfers to fit in {deadline}")
+        if field == "workers" and value == listed:
+            return Solution(field, value, f"{label}: transfers fit in {deadline} with all {value:,} that are listed")
+        limit = f"{'at most' if field in MOST else 'at least'} {f'{value:,}' if field == 'records' else show(value)}"
+        return Solution(field, value, f"{label}: {limit}, or transfers alone miss {deadline}")
     parts = moved(best)
     binds = (
         "model downloads bind"

@@ -1,0 +1,26 @@
+"""Print the tables of docs/benchmarks.md: `uv run python -m tests.benchmarks [ratios] [policies] [survey]`."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from . import deadline, drawing, scaling, sizing
+from .measure import markdown
+from .survey import survey
+
+RATIOS = (sizing.sweeps, sizing.fleets, scaling.simulator, scaling.logs, deadline.forecasts, drawing.explorers, drawing.reviews, sizing.start_up)
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", default=["ratios", "policies", "survey"], help="or one function of RATIOS")
+parser.add_argument("--nv-ingest", type=Path, help="the nv-ingest 25.6.2 wheel; without it, its rows are left out")
+parser.add_argument("--calculator", help="a script with a scalar calculate(); by default, the kit's own")
+parser.add_argument("--traces", type=Path, help="a folder of the public traces; without it, only synthetic loads")
+options = parser.parse_args()
+with tempfile.TemporaryDirectory() as scratch:
+    options.scratch = Path(scratch)
+    if chosen := [ratio for ratio in RATIOS if {"ratios", ratio.__name__} & set(options.parts)]:
+        rows = (row for ratio in chosen for row in ratio(options))
+        markdown(["Work", "The kit", "Baseline", "Its figure", "Ratio", "Target"], rows)
+    for part in (scaling.policies, survey):
+        if part.__name__ in options.parts:
+            part(options)
