@@ -29,33 +29,31 @@ def inner(function: F) -> F:
     return cast(F, numba.njit(error_model="numpy")(function))
 
 
+class _Notice(event.Listener):
+    """Says why there is a wait, if Numba finds nothing in its cache."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack: ExitStack | None = stack
+
+    def on_start(self, event: object) -> None:
+        if self._stack:
+            say, self._stack = self._stack.enter_context(status()), None
+            say("Compiling the simulator. This happens once; it is then cached on disk.")
+
+    def on_end(self, event: object) -> None:
+        pass
+
+
 @cache
-def compiled(function: F, signature: Any) -> F:
+def compiled(function: Callable[..., Any], signature: Any) -> Callable[..., Any]:
     """Compile on first use. The kit's own code is cached on disk, so only the first kernel waits."""
     ours = function.__module__.startswith(f"{__package__}.")
     with ExitStack() as stack:
-
-        class Notice(event.Listener):  # type: ignore[misc,unused-ignore]
-            said = not ours
-
-            def on_start(self, event: object) -> None:
-                if not self.said:
-                    self.said = True
-                    stack.enter_context(status())(
-                        "Compiling the simulator. This happens once; it is then cached on disk."
-                    )
-
-            def on_end(self, event: object) -> None:
-                pass
-
-        stack.enter_context(event.install_listener("numba:compile", Notice()))
+        if ours:
+            stack.enter_context(event.install_listener("numba:compile", _Notice(stack)))
         # A user's own policy is checked for reading past an array's end.
-        return cast(
-            F,
-            numba.njit(signature, cache=ours, nogil=True, error_model="numpy", boundscheck=not ours)(
-                function
-            ),
-        )
+        jit = numba.njit(signature, cache=ours, nogil=True, error_model="numpy", boundscheck=not ours)
+        return cast(Callable[..., Any], jit(function))
 
 
 class Work:

@@ -74,7 +74,7 @@ def _refresh(file: Path) -> bool:
 
     stored = file.read_bytes()
     try:
-        notebook: Any = nbformat.reads(stored.decode(), 4)  # type: ignore[no-untyped-call]
+        notebook: Any = nbformat.reads(stored.decode(), 4)
     except (ValueError, nbformat.ValidationError, AttributeError) as error:
         raise InputError(f"not a notebook: {error}") from None
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -108,7 +108,7 @@ def _refresh(file: Path) -> bool:
             output.get("data", {}).pop(WIDGET_VIEW, None)
         fresh = [output for output in cell.outputs if output.get("data", True)]
         cell.outputs = old if sanitised(fresh) == sanitised(old) else fresh
-    content = (nbformat.writes(notebook) + "\n").encode()  # type: ignore[no-untyped-call]
+    content: bytes = (nbformat.writes(notebook) + "\n").encode()
     if content != stored:
         write_whole(file, content)
     return content != stored

@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import pairwise
 
 import numpy as np
 import simpy
@@ -51,7 +52,10 @@ def pipeline(load, stages, targets):
                     self.promised -= 1
                 record = self.queue.pop(0)
                 record["wait"] += env.now - record.pop("since")
-                if self.blocked and len(self.queue) - self.promised - len(self.blocked) < self.stage.queue_limit:
+                if (
+                    self.blocked
+                    and len(self.queue) - self.promised - len(self.blocked) < self.stage.queue_limit
+                ):
                     self.blocked.pop(0).succeed()
                 yield env.timeout(1 / self.stage.records_per_second)
                 if self.next is None:
@@ -78,7 +82,7 @@ def pipeline(load, stages, targets):
                     self.stopping += 1
 
     pools = [Pool(stage) for stage in stages]
-    for pool, following in zip(pools, pools[1:], strict=False):  # noqa: RUF007
+    for pool, following in pairwise(pools):
         pool.next = following
 
     def drive():
@@ -101,7 +105,7 @@ def pipeline(load, stages, targets):
 
 
 def pull_queue(s, rates, windows, start_seconds, cached, seed):
-    """When a Scenario's job finishes. `windows` lists each Mac's weekly (opens, closes), or None for always."""
+    """When the job finishes. `windows` lists each Mac's weekly (opens, closes), or None for always."""
     env, rng = simpy.Environment(), random.Random(seed)
     output_bytes = s.vector_dimensions * s.bytes_per_component
     whole, rest = divmod(s.records, s.records_per_task)

@@ -26,16 +26,10 @@ class Cost:
 
 
 def cost(scenario: Scenario | Forecast) -> Cost:
-    """Electricity for the hours that the Macs work, plus set-up, against renting GPUs for the same records."""
+    """Electricity for the hours that the Macs work, plus set-up, against renting GPUs for the same job."""
     s = scenario.scenario if isinstance(scenario, Forecast) else scenario
     prices = [getattr(s, name) for name in PRICES]
-    refuse(
-        [
-            f"{name}: is missing; the kit assumes no price"
-            for name, p in zip(PRICES, prices, strict=True)
-            if p is None
-        ]
-    )
+    refuse([f"{name}: is missing; the kit assumes no price" for name in PRICES if getattr(s, name) is None])
     watts, price_per_kwh, price_per_hour, rental_rate = prices
     result = scenario if isinstance(scenario, Forecast) else forecast(s)
     measured_rates(s, result.crew.positions)
@@ -46,18 +40,13 @@ def cost(scenario: Scenario | Forecast) -> Cost:
     rental = gpu_hours * price_per_hour
     renting = f"{rental:,.2f} for {human.number(gpu_hours)} GPU-hours"
     if not finishes:
-        return Cost(
-            math.inf,
-            math.inf,
-            rental,
-            gpu_hours,
-            math.inf,
-            f"Renting wins, at {renting}: the Macs never finish",
-        )
+        reason = f"Renting wins, at {renting}: the Macs never finish"
+        return Cost(math.inf, math.inf, rental, gpu_hours, math.inf, reason)
     electricity = finished["working_seconds"].mean() / 3600 * watts / 1000 * price_per_kwh
     fleet, saved_per_record = electricity + s.setup_cost, (rental - electricity) / records
     break_even = s.setup_cost / saved_per_record if saved_per_record > 0 else math.inf
-    reason = f"{'Renting wins' if rental < fleet else 'The Macs are cheaper'}: {fleet:,.2f} on the Macs, against {renting}"
+    winner = "Renting wins" if rental < fleet else "The Macs are cheaper"
+    reason = f"{winner}: {fleet:,.2f} on the Macs, against {renting}"
     if break_even == math.inf:
         reason += "; electricity alone costs no less, so they never break even"
     elif break_even:

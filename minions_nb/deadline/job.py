@@ -146,7 +146,7 @@ class Job:
         """The most records that could be done in each stretch of the week."""
         each = 1 / (1 / rates + 1 / self._link_records_per_second)  # a Mac waits for its own transfers
         compute = np.bincount(self._kind, each, len(self._present_seconds)) @ self._present_seconds
-        return np.minimum(compute, self._link_records_per_second * self._stretch_seconds)
+        return np.asarray(np.minimum(compute, self._link_records_per_second * self._stretch_seconds))
 
     def stop_at(self, seconds: float) -> None:
         """End every run here, for a question that only asks whether it was in time."""
@@ -178,6 +178,7 @@ class Job:
         spent = np.array(
             [job["done"], macs["link_seconds"] @ rates, macs["away_seconds"] @ rates + max(lost, 0)]
         )
+        compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
         return Run(
             float(job["now"]) if job["outcome"] == engine.FINISHED else math.inf,
             float(job["done"]),
@@ -189,7 +190,9 @@ class Job:
             int(np.count_nonzero(self._macs["download_bytes"]) - np.count_nonzero(macs["download_bytes"])),
             float(macs["compute_seconds"].sum() + macs["link_seconds"].sum()),
             float(job["records"] / rates.sum()),
-            *(spent / (spent.sum() or 1)).tolist(),
+            compute_share,
+            link_share,
+            availability_share,
             int(job["outcome"]),
             float(job["backlog_step_seconds"]),
             backlog[: job["backlog_count"]],
@@ -199,12 +202,17 @@ class Job:
         capacity = self.capacity_records(self.rates).sum() / WEEK_SECONDS
         best = int(np.argmin(self.task_seconds / np.minimum(self.longest_seconds, 1e300)))
         task, window = human.duration(self.task_seconds[best]), human.duration(self.longest_seconds[best])
-        if outcome == engine.STALLED and self.task_seconds[best] > self.longest_seconds[best]:
-            return f"a task takes {task}, but the longest window in the schedule is {window}; lower records_per_task"
-        return {
-            engine.STALLED: "every task is cut short by the schedule or an interruption; lower records_per_task",
-            engine.INTERRUPTED: f"interruptions cut short nearly every task of {task}; lower records_per_task",
-            engine.FALLING_BEHIND: f"records arrive at {human.rate(self._job['arriving_per_second'][0])}, and the "
-            f"fleet does not keep up; over a week it averages at most {human.rate(capacity)}",
-            engine.OUT_OF_TIME: f"it is not done after {human.duration(HORIZON_SECONDS)}",
-        }[outcome]
+        if outcome == engine.OUT_OF_TIME:
+            return f"it is not done after {human.duration(HORIZON_SECONDS)}"
+        if outcome == engine.FALLING_BEHIND:
+            return (
+                f"records arrive at {human.rate(self._job['arriving_per_second'][0])}, and the fleet "
+                f"does not keep up; over a week it averages at most {human.rate(capacity)}"
+            )
+        if outcome == engine.INTERRUPTED:
+            cause = f"interruptions cut short nearly every task of {task}"
+        elif self.task_seconds[best] > self.longest_seconds[best]:
+            cause = f"a task takes {task}, but the longest window in the schedule is {window}"
+        else:
+            cause = "every task is cut short by the schedule or an interruption"
+        return f"{cause}; lower records_per_task"

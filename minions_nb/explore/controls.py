@@ -16,7 +16,7 @@ from ..inputs.errors import InputError
 from ..inputs.fleet import Fleet
 from ..inputs.record import Field
 
-_STOPS = {
+_STOPS: dict[str, list[float]] = {
     "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],
     "bytes_per_component": sorted(set(units.COMPONENT_BYTES.values())),
 }

@@ -36,13 +36,14 @@ class Table:
     def unambiguous(self, name: str) -> "pd.Series[Any]":
         """The column, with any `1,500` or `1.500` rewritten as the numbers around it show it to be meant."""
         column = self.column(name)
-        if column.dtype != "str" or not (either := column.str.contains(_EITHER)).any():
+        if column.dtype != "str" or not pd.Series(column.unique()).str.contains(_EITHER).any():
             return column
+        either = column.str.contains(_EITHER)
         mark = _decimal_mark(column.to_frame())
         if mark is None and self.delimiter != ",":
             mark = _decimal_mark(self.frame)
         if mark is None and self.delimiter == ";":
-            row = either.idxmax()
+            row: Any = either.idxmax()
             raise InputError(
                 f"row {row}, {name}: {column[row]!r} is ambiguous in a file with semicolons; "
                 "save the numbers with no thousands separator and other than three decimals"
@@ -97,12 +98,10 @@ class Table:
 
 
 def _decimal_mark(frame: pd.DataFrame) -> str | None:
+    columns = [cells for _, cells in frame.items() if cells.dtype == "str"]
     marks = [
         mark
         for mark, group in (".,", ",.")
-        if any(
-            cells.str.contains(_DECIMAL.format(mark, group)).any()
-            for _, cells in frame.select_dtypes("str").items()
-        )
+        if any(cells.str.contains(_DECIMAL.format(mark, group)).any() for cells in columns)
     ]
     return marks[0] if len(marks) == 1 else None

@@ -1,5 +1,6 @@
 """Result tables in human units, and tables as CSV that a spreadsheet reads as text."""
 
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -34,11 +35,8 @@ def _cell(name: object, value: Any) -> str:
         return ", ".join(_cell(name, item) for item in value)
     if pd.isna(value):
         return ""
-    return (
-        shower(str(name))(value)
-        if pd.api.types.is_number(value) and not pd.api.types.is_bool(value)
-        else str(value)
-    )
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return shower(str(name))(value) if is_number else str(value)
 
 
 def readable(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """Numbers as a planner would say them. Every text here can be typed back into a control."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -53,6 +54,11 @@ def duration(seconds: float) -> str:
 
 def percent(fraction: float) -> str:
     return f"{number(100 * fraction)}%"
+
+
+def span(values: Any, show: Callable[[float], str]) -> str:
+    """`8 GiB to 16 GiB`, or one figure where the ends read the same."""
+    return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))
 
 
 def plural(amount: float, noun: str) -> str:

@@ -234,16 +234,9 @@ def as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, fl
     if not 0 < len(table.frame) <= MOST_HOSTS:
         raise InputError(f"lists {len(table.frame):,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
     sources = _sources(table, columns)
-    refuse(
-        [
-            f"no {name} column among {listed(table.frame.columns, 20)}; name it with columns={{{name!r}: ...}}"
-            for name, present in (
-                ("host", {"host"}),
-                ("memory_bytes", {"memory_bytes", "available_memory_bytes"}),
-            )
-            if not present & sources.keys()
-        ]
-    )
+    needed = ["host"] if "available_memory_bytes" in sources else ["host", "memory_bytes"]
+    absent = "no {0} column among {1}; name it with columns={{{0!r}: ...}}"
+    refuse([absent.format(name, listed(table.frame.columns, 20)) for name in needed if name not in sources])
     fleet = pd.DataFrame({name: _column(table, name, sources[name]) for name in _HEADINGS if name in sources})
     fleet["available_memory_bytes"] = _available_bytes(fleet, settings, table)
     if "memory_bytes" not in fleet:
@@ -252,7 +245,7 @@ def as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, fl
     problems = [f"{table.rows(hosts.isna().to_numpy())}: no host name"] if hosts.isna().any() else []
     for position in np.flatnonzero(fleet["available_memory_bytes"].isna())[:100]:
         problems.append(f"{table.rows([position])}: {hosts[position]!r} has no memory figure")
-    for host in hosts[hosts.duplicated()].dropna().unique()[:30]:
+    for host in () if hosts.is_unique else hosts[hosts.duplicated()].dropna().unique()[:30]:
         problems.append(f"{table.rows((hosts == host).to_numpy())}: the name {host!r} is repeated")
     refuse(problems)
     for name in fleet:
@@ -275,9 +268,8 @@ def _available_bytes(fleet: pd.DataFrame, settings: Mapping[str, float], table: 
     blank = pd.Series(np.nan, fleet.index)
     installed = fleet.get("memory_bytes", blank)
     gpu_limit = fleet.get("gpu_limit_bytes", blank).replace(0, np.nan)  # 0 asks macOS for its default
-    gpu_limit = gpu_limit.fillna(
-        settings.get("gpu_limit_bytes") or np.floor(installed * settings.get("gpu_fraction", np.nan))
-    )
+    by_fraction = (installed * settings.get("gpu_fraction", np.nan)).apply(np.floor)
+    gpu_limit = gpu_limit.fillna(settings.get("gpu_limit_bytes") or by_fraction)
     reserve = fleet.get("reserve_bytes", blank).fillna(settings.get("reserve_bytes", np.nan))
     for name, column in (("gpu_limit_bytes", gpu_limit), ("reserve_bytes", reserve)):
         if name in fleet or column.notna().any():

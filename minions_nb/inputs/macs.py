@@ -13,7 +13,7 @@ OTHER_CHIPS = r"(?i)intel|core(?:\(tm\))? (?:i\d|m\d|2)|xeon|x86|amd|ryzen|power
 
 def default_gpu_limit_bytes(installed_bytes: Any) -> Any:
     """What macOS 15 lets the GPU wire: 2/3 of memory up to 32 GiB, 3/4 above. Later releases allow more."""
-    return np.where(installed_bytes <= 32 * GIB, installed_bytes * 2 // 3, installed_bytes * 3 // 4)
+    return np.floor(np.where(installed_bytes <= 32 * GIB, installed_bytes * 2 / 3, installed_bytes * 3 / 4))
 
 
 def chip_name(chip: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from . import human
 from .errors import InputError, refuse, unknown
 from .units import NUMBER, Kind
 
@@ -103,8 +104,7 @@ class Field(Generic[T]):
         if isinstance(value, Mapping):
             return ", ".join(f"{key}: {self.show(item)}" for key, item in value.items())
         if isinstance(value, tuple):
-            low, high = self.show(min(value)), self.show(max(value))
-            return f"{len(value):,} × {low}" + ("" if low == high else f" to {high}")
+            return f"{len(value):,} × {human.span(value, self.show)}"
         return self.kind.show(value) if self.kind else str(value)
 
 

@@ -13,6 +13,8 @@ from .record import REQUIRED, Field, Record
 from .schedule import checked_schedule, checked_start
 
 if TYPE_CHECKING:
+    import pandas as pd  # noqa: F401
+
     from .fleet import Fleet
 
 MODEL_SIZES = {

@@ -37,7 +37,7 @@ def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
         if table.frame.empty:
             raise InputError("holds no scenarios")
         frame = table.frame.rename_axis("row")
-        for name in frame.columns.intersection(BUDGET_FIELDS):
+        for name in frame.columns.intersection(list(BUDGET_FIELDS)):
             cells = table.unambiguous(name)
             if name in ("fleet", "model"):
                 paths = {
@@ -70,14 +70,10 @@ def groups(frame: pd.DataFrame) -> Iterator[tuple[NDArray[np.intp], dict[str, An
     )
     codes = np.zeros(len(frame), np.int64)
     for name, column in columns.items():
-        part = column.isna().to_numpy()
+        part: NDArray[Any] = column.isna().to_numpy()
         if name in ("fleet", "model"):
-            part = (
-                pd.factorize(column.map(lambda cell: cell if isinstance(cell, str) else id(cell), "ignore"))[
-                    0
-                ]
-                + 1
-            )
+            identities = column.map(lambda cell: cell if isinstance(cell, str) else id(cell), "ignore")
+            part = pd.factorize(identities)[0] + 1
         elif name == "available_memory_bytes" and column.dtype == object:
             part = part + 2 * np.array([is_many(cell) for cell in column])
         if part.any():
@@ -85,7 +81,7 @@ def groups(frame: pd.DataFrame) -> Iterator[tuple[NDArray[np.intp], dict[str, An
     if not codes.any():
         yield np.arange(len(frame)), _given(columns, columns, others, frame.index)
         return
-    for rows in pd.Series(codes).groupby(codes).indices.values():
+    for rows in map(np.asarray, pd.Series(codes).groupby(codes).indices.values()):
         part_of = {name: column.iloc[rows] for name, column in columns.items()}
         yield rows, _given(part_of, columns, others, frame.index[rows])
 
@@ -129,9 +125,8 @@ def _values(name: str, column: Any, labels: pd.Index) -> Any:
         return MemoryLists(field.column(sizes, lambda i: f"row {labels[owner[i]]}, {name}"), lengths)
     if column.dtype == "str":
         codes, distinct = pd.factorize(column)
-        return field.column(distinct.tolist(), lambda i: f"row {labels[np.argmax(codes == i)]}, {name}")[
-            codes
-        ]
+        numbers = field.column(distinct.tolist(), lambda i: f"row {labels[codes == i][0]}, {name}")
+        return numbers[codes]
     return field.column(
         column.tolist() if column.dtype == object else column, lambda i: f"row {labels[i]}, {name}"
     )

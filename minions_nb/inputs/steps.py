@@ -24,14 +24,14 @@ def step_length(step_seconds: object) -> pd.Timedelta:
 def check_steps(steps: float, step_seconds: float) -> None:
     if steps > MOST_STEPS:
         raise InputError(
-            f"{human.duration(steps * step_seconds)} in steps of {human.duration(step_seconds)} is {steps:,.0f} "
-            f"steps, over the limit of {MOST_STEPS:,}; use a larger step_seconds or a shorter stretch"
+            f"{human.duration(steps * step_seconds)} in steps of {human.duration(step_seconds)} is "
+            f"{steps:,.0f} steps, over the limit of {MOST_STEPS:,}; use a larger step_seconds"
         )
 
 
 def as_load(records: NDArray[Any], step: pd.Timedelta, start: Any = None) -> "pd.Series[float]":
-    steps = pd.date_range if isinstance(start, pd.Timestamp) else pd.timedelta_range
-    index = steps(start or pd.Timedelta(0), periods=len(records), freq=step, name="time", unit="ns")  # type: ignore[operator,unused-ignore]
+    steps: Any = pd.date_range if isinstance(start, pd.Timestamp) else pd.timedelta_range
+    index = steps(start or pd.Timedelta(0), periods=len(records), freq=step, name="time", unit="ns")
     return pd.Series(records, index, dtype=float, name="records")
 
 
@@ -69,4 +69,5 @@ def spread(starts_seconds: Any, ends_seconds: Any, records: Any, step_seconds: f
     total = np.cumsum(records)
     knots = np.column_stack([starts_seconds, ends_seconds]).ravel()
     levels = np.column_stack([np.r_[0, total[:-1]], total]).ravel()
-    return np.maximum(np.diff(np.interp(np.arange(steps + 1) * step_seconds, knots, levels)), 0)
+    so_far: NDArray[np.float64] = np.interp(np.arange(steps + 1) * step_seconds, knots, levels)
+    return np.diff(so_far).clip(0)

@@ -7,6 +7,7 @@ import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,15 @@ from .files import decode, parse_json, read_bytes
 MOST_BYTES = 1_000_000_000
 MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
 _HEAD_ROWS = 60  # the header is looked for among these
+_TOTALS = ("total", "totals", "grand_total", "合计", "总计")
 
 IsHeading = Callable[[str], bool]
 
 
-def key(heading: object) -> str:
+@lru_cache(maxsize=4096)
+def key(heading: str) -> str:
     """`Total RAM (MB)`, `totalRamMB` and `total_ram_mb` are one heading."""
-    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[KMGT]B)", " ", unicodedata.normalize("NFKC", str(heading)))
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[KMGT]B)", " ", unicodedata.normalize("NFKC", heading))
     return "_".join(re.findall(r"[^\W_]+", text.lower()))
 
 
@@ -97,7 +100,7 @@ def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> tuple[i
         if cells and len(cells) >= min(2, widest):
             # A row of headings holds no figures, which tells it from "Exported at, 2026-01-05".
             wordy = not any(cell.strip()[0].isdigit() for cell in cells)
-            score = 1 + wordy * (1 + min(3, sum(is_heading(cell) for cell in cells)))
+            score = 2 + min(3, sum(map(is_heading, cells))) if wordy else 1
             best = max(best, (score, -position))
     return best[0], -best[1]
 
@@ -211,13 +214,7 @@ def _under(headings: Sequence[str], body: pd.DataFrame, delimiter: str) -> Table
         if repeated.any():
             repeated &= (body.iloc[:, : len(names)].fillna("") == names[: body.shape[1]]).all(axis=1)
         body = body[~(comment | repeated)]
-    if len(body) and key(body.iloc[-1].dropna().iloc[0]) in (
-        "total",
-        "totals",
-        "grand_total",
-        "合计",
-        "总计",
-    ):
+    if len(body) and key(body.iloc[-1].dropna().iloc[0]) in _TOTALS:
         body = body.iloc[:-1]
     overlong = body.index[body.iloc[:, len(names) :].notna().any(axis=1)]
     refuse(
@@ -235,5 +232,6 @@ def _tidy(frame: pd.DataFrame) -> Table:
     for position, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, pd.StringDtype):
             text = column.astype("str").str.strip()
-            frame.isetitem(position, text.mask(text == "").array)
+            blank = text == ""
+            frame.isetitem(position, (text.mask(blank) if blank.any() else text).array)
     return Table(frame.dropna(how="all"))

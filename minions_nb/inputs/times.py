@@ -76,7 +76,7 @@ def read_times(
         if zone is not None and moments.tz is None:
             moments = moments.tz_localize(zone, ambiguous="infer")
         nanoseconds = moments.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)
-        return Times(nanoseconds, moments.tz and _zone(zone), absolute=True)
+        return Times(nanoseconds, _zone(zone) if moments.tz else None, absolute=True)
     except (ValueError, KeyError) as error:
         raise InputError(f"cannot place the times{f' in {zone}' if zone else ''}: {error}") from None
 

@@ -63,9 +63,10 @@ def read_load(
             table, column = _one_series(table, names, numeric, column)
         times = read_times(table, names, time_unit, timezone, day_first)
         start = int(times.nanoseconds.min())
+        gaps: list[list[int]] = []
         if values == "requests" or (values is None and column is None and _is_log(times, numeric)):
             check_steps((int(times.nanoseconds.max()) - start) // step.value + 1, step.total_seconds())
-            records, gaps = np.bincount((times.nanoseconds - start) // step.value), []
+            records: NDArray[Any] = np.bincount((times.nanoseconds - start) // step.value)
         else:
             records, start, gaps = _series(table, times, _column(numeric, others, column), values, step)
     load = as_load(records, step, times.at(start))
@@ -185,8 +186,9 @@ def _series(
     order = np.argsort(times.nanoseconds, kind="stable")
     moments, numbers = times.nanoseconds[order], numbers[order]
     if (repeated := np.diff(moments) == 0).any():
+        rows = table.rows(times.nanoseconds == moments[np.argmax(repeated)])
         raise InputError(
-            f"{table.rows(times.nanoseconds == moments[np.argmax(repeated)])}: the same time is listed more than once. "
+            f"{rows}: the same time is listed more than once. "
             "If the clocks went back, pass timezone=; if there are several series, pass column="
         )
     known = ~np.isnan(numbers)

@@ -81,21 +81,11 @@ def trace(run: "Simulation") -> Chart:
         kinds = [(cut == code, INK, symbol, name) for code, (name, (_, symbol)) in enumerate(_CUTS.items())]
         for chosen, color, symbol, name in (*kinds, (breach != NO_LIMIT, RED, "x", "breach")):
             when, which = np.nonzero(chosen)
-            if len(when):
-                first = np.unique(when // 5 * count + which, return_index=True)[
-                    1
-                ]  # closer ones would overlap
-                when, which = when[first], which[first]
-                marks.dots(
-                    ax,
-                    seconds[when],
-                    replicas[when, which],
-                    color,
-                    symbol,
-                    3.5 if color == INK else 6,
-                    label=name,
-                    markeredgewidth=color == RED,
-                )
+            _, apart = np.unique(when // 5 * count + which, return_index=True)  # closer ones would overlap
+            if len(apart):
+                at = seconds[when[apart]], replicas[when[apart], which[apart]]
+                size, edge = (6, 1) if name == "breach" else (3.5, 0)
+                marks.dots(ax, *at, color, symbol, size, label=name, markeredgewidth=edge)
 
     def draw_memory(ax: Axes) -> None:
         marks.line(ax, seconds, memory_bytes, GREY, linewidth=1.2, label="memory")
@@ -157,28 +147,19 @@ def policies(
 
     def draw(ax: Axes) -> None:
         marks.bars(ax, range(len(table)), 0, hours - idle, PALE, label="working")
-        marks.bars(
-            ax,
-            range(len(table)),
-            hours - idle,
-            hours,
-            [BLUE if held else ORANGE for held in holds],
-            label="idle",
-        )
+        colors = [BLUE if held else ORANGE for held in holds]
+        marks.bars(ax, range(len(table)), hours - idle, hours, colors, label="idle")
         for row in range(len(table)):
             fault = "" if holds[row] else ", over a limit" if breaches[row] else ", too long"
-            marks.label(
-                ax,
-                hours[row],
-                row,
-                f"{human.number(idle[row])} h idle; p95 wait {human.duration(waits[row])}{fault}",
-            )
+            words = f"{human.number(idle[row])} h idle; p95 wait {human.duration(waits[row])}{fault}"
+            marks.label(ax, hours[row], row, words)
 
     aim = "within the limits" if target is None else f"that holds a p95 wait of {human.duration(target)}"
     finding = f"There is no policy here {aim}"
     if holds.any():
         best = int(np.where(holds, hours, np.inf).argmin())
-        finding = f"{shorten(table.index[best], 40)} is the cheapest policy {aim}: {human.number(hours[best])} replica-hours"
+        name, cost = shorten(table.index[best], 40), human.number(hours[best])
+        finding = f"{name} is the cheapest policy {aim}: {cost} replica-hours"
         finding += f", at a p95 wait of {human.duration(waits[best])}" * (target is None)
     keys = (
         Key("working", PALE),
@@ -210,32 +191,17 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
         marks.upright(ax, x, target, f"target {human.duration(target)}", RED)
         for tuning, color in zip(tunings, SERIES, strict=False):
             trials = tuning.trials[tuning.trials["limit_breaches"] == 0].sort_values(kept[:2])
-            waits, idle = (
-                trials["p95_wait_seconds"].to_numpy(),
-                np.maximum(trials["idle_replica_hours"].to_numpy(), y.low),
-            )
+            waits = trials["p95_wait_seconds"].to_numpy()
+            idle = np.maximum(trials["idle_replica_hours"].to_numpy(), y.low)
             marks.line(
                 ax, waits, idle, color, marker="o", markersize=3, linestyle="", alpha=0.3, markeredgewidth=0
             )
-            marks.line(
-                ax,
-                waits,
-                np.minimum.accumulate(idle),
-                color,
-                drawstyle="steps-post",
-                label=tuning.policy_name,
-            )
+            least = np.minimum.accumulate(idle)
+            marks.line(ax, waits, least, color, drawstyle="steps-post", label=tuning.policy_name)
         shares = [marks.share_along(y, max(row["idle_replica_hours"], y.low)) for row in chosen.values()]
         for (i, row), share in zip(chosen.items(), marks.spread_apart(shares, 0.05), strict=True):
-            marks.dots(
-                ax,
-                [row["p95_wait_seconds"]],
-                [max(row["idle_replica_hours"], y.low)],
-                SERIES[i],
-                "*",
-                16,
-                markeredgecolor="white",
-            )
+            at = [row["p95_wait_seconds"]], [max(row["idle_replica_hours"], y.low)]
+            marks.dots(ax, *at, SERIES[i], "*", 16, markeredgecolor="white")
             words = f"{shorten(tunings[i].policy_name, 14)}: {human.number(row['idle_replica_hours'])} h"
             marks.label(ax, 1, share, words, SERIES[i], transform=ax.transAxes)
 
@@ -244,5 +210,6 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
         *(Key(shorten(t.policy_name, 14), color, "-") for t, color in zip(tunings, SERIES, strict=False)),
         Key("chosen", GREY, "*"),
     )
-    footer = f"{tunings[0].trials.attrs['setting']} A dot per trial; the chosen one keeps a margin for traffic that it has not seen."
+    footer = tunings[0].trials.attrs["setting"]
+    footer += " A dot per trial; the chosen one keeps a margin for traffic that it has not seen."
     return Chart(tunings[best].reason, data, footer, [Part(Panel(x, y, keys, right_inches=1.6), draw)], ax)

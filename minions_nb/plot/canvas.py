@@ -9,6 +9,7 @@ import struct
 import textwrap
 import zlib
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ WIDTH_INCHES, HEIGHT_INCHES = 10, 5.625  # a 16:9 slide
 SCREEN_DPI = 96
 _LETTER_INCHES = 0.082
 _EDGE_INCHES = 0.22
+_BEFORE_A_UNIT = re.compile(r"(?<=\d) (?=(s|min|h|days|[kMGT]?i?B|[kMG]bit/s)\b)")
 
 
 class Key(NamedTuple):
@@ -54,12 +56,9 @@ class Part(NamedTuple):
 
 def wrap(text: str, most_columns: int, most_lines: int) -> str:
     width = max(20, most_columns * len(text) // max(1, columns(text)))
-    joined = re.sub(
-        r"(?<=\d) (?=(s|min|h|days|[kMGT]?i?B|[kMG]bit/s)\b)", "\xa0", text
-    )  # a number keeps its unit
-    return textwrap.fill(
-        joined, width, max_lines=most_lines, placeholder=" …", break_on_hyphens=False
-    ).replace("\xa0", " ")
+    joined = _BEFORE_A_UNIT.sub("\xa0", text)  # a number keeps its unit
+    lines = textwrap.fill(joined, width, max_lines=most_lines, placeholder=" …", break_on_hyphens=False)
+    return lines.replace("\xa0", " ")
 
 
 def frame(ax: Axes, panel: Panel, x_labels: bool = True) -> None:
@@ -86,8 +85,9 @@ def frame(ax: Axes, panel: Panel, x_labels: bool = True) -> None:
             for key in panel.keys
         ]
         labels = [key.label for key in panel.keys]
-        ax.legend(handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=min(len(labels), 8), frameon=False,
-                  borderaxespad=0, borderpad=0.1, handletextpad=0.4, columnspacing=1.2, handlelength=1.4, fontsize=8.5)  # fmt: skip
+        spacing: Any = {"borderaxespad": 0, "borderpad": 0.1, "handletextpad": 0.4, "columnspacing": 1.2}
+        place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": min(len(labels), 8)}
+        ax.legend(handles, labels, frameon=False, handlelength=1.4, fontsize=8.5, **place, **spacing)
 
 
 class Canvas:
@@ -102,7 +102,7 @@ class Canvas:
         letters = max(columns(text) for panel in panels for _, text in (*panel.y.ticks, (0, "00000")))
         left = _EDGE_INCHES + 0.1 + letters * _LETTER_INCHES + 0.22 * any(panel.y.label for panel in panels)
         width = WIDTH_INCHES - _EDGE_INCHES - max(panel.right_inches for panel in panels) - left
-        labelled = [one.x != below.x for one, below in zip(panels, panels[1:], strict=False)] + [True]  # noqa: RUF007
+        labelled = [one.x != below.x for one, below in pairwise(panels)] + [True]
         above = [0.1 + 0.16 * bool(panel.keys) for panel in panels]
         under = [
             (0.26 + 0.2 * bool(panel.x.label)) * own for panel, own in zip(panels, labelled, strict=True)

@@ -35,9 +35,7 @@ def fleet(
     named = {name: as_scenario(s) for name, s in scenarios.items()}
     if not 0 < len(named) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} candidates, not {len(named)}")
-    counts = np.array(
-        [np.bincount(headroom(s)["reason"].array.codes + 1, minlength=5) for s in named.values()]
-    )  # type: ignore[attr-defined]
+    counts = np.array([np.bincount(headroom(s)["reason"].cat.codes + 1, minlength=5) for s in named.values()])
     data = pd.DataFrame(counts, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
     data["required_memory_bytes"] = [s.required_memory_bytes for s in named.values()]
     ends, total = counts.cumsum(axis=1), counts.sum(axis=1).max()
@@ -46,34 +44,26 @@ def fleet(
 
     def draw(ax: Axes) -> None:
         for column, (outcome, color) in enumerate(_OUTCOMES.items()):
-            marks.bars(
-                ax,
-                range(len(named)),
-                ends[:, column] - counts[:, column],
-                ends[:, column],
-                color,
-                label=outcome,
-            )
+            starts = ends[:, column] - counts[:, column]
+            marks.bars(ax, range(len(named)), starts, ends[:, column], color, label=outcome)
         for (row, column), count in np.ndenumerate(counts):
             if count >= 0.012 * (1 + len(f"{count:,}")) * total:
-                marks.label(
-                    ax,
-                    ends[row, column] - count / 2,
-                    row,
-                    f"{count:,}",
-                    INK if column in (2, 3) else "white",
-                    dx=0,
-                )
+                ink = INK if column in (2, 3) else "white"
+                marks.label(ax, ends[row, column] - count / 2, row, f"{count:,}", ink, dx=0)
         for row, size_bytes in enumerate(data["required_memory_bytes"]):
             marks.label(ax, ends[row, -1], row, f"needs {human.memory(size_bytes)}")
 
     most, fewest = int(counts[:, 0].argmax()), int(counts[:, 0].argmin())
     names = [shorten(name, 40) for name in named]
-    finding = f"{counts[most, 0]:,} of {ends[most, -1]:,} Macs can take {'part' if len(named) > 1 else 'the model'}"
+    finding = (
+        f"{counts[most, 0]:,} of {ends[most, -1]:,} Macs can take {'part' if len(named) > 1 else 'the model'}"
+    )
     if most != fewest:
         finding += f" with {names[most]}, and {counts[fewest, 0]:,} with {names[fewest]}"
     elif len(named) > 1:
-        finding = f"{human.plural(counts[0, 0], 'Mac')} can take part with each of these {len(named)} candidates"
+        finding = (
+            f"{human.plural(counts[0, 0], 'Mac')} can take part with each of these {len(named)} candidates"
+        )
     keys = tuple(
         Key(outcome if color == BLUE else f"no: {outcome}", color) for outcome, color in _OUTCOMES.items()
     )
@@ -118,20 +108,11 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
             marks.bars(ax, range(shown), r, r + 0.9 * shares, colors, alpha=0.45)
             show = human.memory if resource == "memory" else human.number
             for row in range(shown):
-                marks.label(
-                    ax,
-                    r,
-                    row,
-                    f"{show(want[row] / UNIT)} of {show(have[row] / UNIT)}"
-                    + ": short" * bool(want[row] > have[row]),
-                )
+                words = f"{show(want[row] / UNIT)} of {show(have[row] / UNIT)}"
+                marks.label(ax, r, row, words + ": short" * bool(want[row] > have[row]))
         for row, text in enumerate(bundles[:shown]):
-            marks.label(
-                ax,
-                len(resources) - 0.1,
-                row,
-                text and f"bundle{'s' * (' ' in text)} {shorten(text.replace(' ', ', '), 16)}",
-            )
+            words = text and f"bundle{'s' * (' ' in text)} {shorten(text.replace(' ', ', '), 16)}"
+            marks.label(ax, len(resources) - 0.1, row, words)
 
     what = "Taken by the group" if placed.placed else "What the largest bundle alone would take"
     x = scales.Axis(f"{what}, of each node's capacity", 0, len(resources) - 0.1, ticks, grid=False)
@@ -141,10 +122,5 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
     footer += f"Showing {shown:,} of {len(placed.node_names):,} nodes" + (
         f"; the group uses {len(nodes):,}." if placed.placed else "."
     )
-    return Chart(
-        placed.reason,
-        data,
-        footer,
-        [Part(Panel(x, scales.rows(names[:shown], 3), right_inches=1.7), draw)],
-        ax,
-    )
+    panel = Panel(x, scales.rows(names[:shown], 3), right_inches=1.7)
+    return Chart(placed.reason, data, footer, [Part(panel, draw)], ax)

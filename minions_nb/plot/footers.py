@@ -1,5 +1,7 @@
 """The assumptions under each chart, because slides get separated from their decks."""
 
+import numpy as np
+
 from ..inputs import human
 from ..inputs.macs import DEFAULT_RESERVE_BYTES
 from ..inputs.scenario import Scenario
@@ -10,7 +12,8 @@ def transfers(s: Scenario) -> str:
     vectors = "" if s.vectors_per_record == 1 else f"{human.number(s.vectors_per_record)} × "
     component = Scenario.bytes_per_component.show(s.bytes_per_component)
     return (
-        f"Bound, not a finish time. {human.count(s.records)} records, {human.size(s.input_bytes_per_record)} in and "
+        f"Bound, not a finish time. {human.count(s.records)} records, "
+        f"{human.size(s.input_bytes_per_record)} in and "
         f"{vectors}{s.vector_dimensions:,} × {component}{' B' * component[0].isdigit()} out; "
         f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; one "
         f"{human.link(s.shared_bytes_per_second)} link; payload only."
@@ -22,8 +25,7 @@ def fleet_limits(s: Scenario) -> str:
         return ""
     columns = s.hosts.frame.columns
     gpu = "as set" if "gpu_limit_bytes" in columns else "2/3 of memory, 3/4 above 32 GiB"
-    reserves = s.hosts.numbers("reserve_bytes", DEFAULT_RESERVE_BYTES)
-    reserve = " to ".join(dict.fromkeys(map(human.memory, (reserves.min(), reserves.max()))))
+    reserve = human.span(np.unique(s.hosts.numbers("reserve_bytes", DEFAULT_RESERVE_BYTES)), human.memory)
     return (
         f" Available memory, unless the inventory states it, is the smaller of the GPU limit ({gpu}) "
         f"and installed memory less the owner's reserve ({reserve})."
@@ -49,7 +51,7 @@ def forecast(s: Scenario, runs: int) -> str:
     chance += [f"rates spread by {human.percent(s.throughput_spread)}"] * bool(s.throughput_spread)
     arriving = f", and {human.rate(s.arriving_records_per_second)} more" * bool(s.arriving_records_per_second)
     return (
-        f"Forecast from the throughput given, {human.plural(runs, 'run')}. {human.count(s.records)} records{arriving}, "
-        f"in tasks of {s.records_per_task:,} from {s.start}; one {human.link(s.shared_bytes_per_second)} link; "
-        f"{', '.join(chance) or 'nothing random'}."
+        f"Forecast from the throughput given, {human.plural(runs, 'run')}. "
+        f"{human.count(s.records)} records{arriving}, in tasks of {s.records_per_task:,} from {s.start}; "
+        f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}."
     )

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm, Normalize
 
 from ..inputs import human, units
 from ..inputs.display import shower
-from ..inputs.errors import InputError, listed, located, unknown
+from ..inputs.errors import InputError, listed, located, refuse, unknown
 from ..inputs.scenario import Scenario, as_scenario
 from ..sizing import sweeps, verdicts
 from ..sizing.tables import BOUND
@@ -50,20 +50,13 @@ def sweep(
 
     The deadline defaults to that of the scenario that was swept.
     """
-    for column in (x, y, by, value):
-        if column is not None and column not in grid:
-            raise InputError(unknown(column, map(str, grid.columns), "column"))
+    absent = [name for name in (x, y, by, value) if name is not None and name not in grid]
+    refuse([unknown(name, map(str, grid.columns), "column") for name in absent])
     if y is not None and y not in Scenario.fields:
-        y, value = None, y
-    swept = (
-        [
-            str(name)
-            for name in grid
-            if name in Scenario.fields and (grid[name] != grid[name].iloc[:1].item()).any()
-        ]
-        if len(grid)
-        else []
-    )
+        value = y
+        y = None
+    fields = [str(name) for name in grid if name in Scenario.fields and len(grid)]
+    swept = [name for name in fields if (grid[name] != grid[name].iloc[0]).any()]
     if not len(grid) or (x is None and not swept):
         raise InputError("the grid has no swept field to draw")
     x = x or next((name for name in swept if name not in (y, by)), swept[0])
@@ -87,7 +80,7 @@ def sweep(
     if len(xs) * len(ys) > sweeps.MOST_ROWS:
         raise InputError(f"{x} and {second} do not form a grid; make one with sweep()")
     sign = -1 if value in ("min_headroom_bytes", "usable_workers", "fits") else 1
-    cells = np.full(len(ys) * len(xs), -np.inf)
+    cells: Any = np.full(len(ys) * len(xs), -np.inf)
     with np.errstate(invalid="ignore"):
         np.maximum.at(cells, y_codes * len(xs) + x_codes, sign * grid[value].to_numpy(float))
     cells = np.where(cells == -np.inf, np.nan, sign * cells).reshape(len(ys), len(xs))
@@ -101,9 +94,11 @@ def sweep(
             grid["problem"].dropna().unique() if "problem" in grid else []
         )
     elif deadline is None:
-        finding = f"{_name(value)} runs from {show(known.min())} to {show(known.max())} over these {cells.size:,} cases"
+        span = f"from {show(known.min())} to {show(known.max())}"
+        finding = f"{_name(value)} runs {span} over these {cells.size:,} cases"
     else:
-        finding = f"Transfers alone miss the {show(deadline)} deadline in {(known > deadline).sum():,} of {cells.size:,} cases"
+        late = f"{(known > deadline).sum():,} of {cells.size:,} cases"
+        finding = f"Transfers alone miss the {show(deadline)} deadline in {late}"
     if 0 < len(known) < cells.size:
         finding += f"; {cells.size - len(known):,} are impossible"
     footer = "Bound, not a finish time: compute is not included, and every usable Mac takes part."
@@ -159,15 +154,8 @@ def _lines(
         lasts = {}
         for row, color in zip(range(len(ys)), SERIES, strict=False):
             series = cells[row, kept]
-            marks.line(
-                ax,
-                along,
-                series,
-                color,
-                marker="o" if len(kept) <= 30 else "",
-                markersize=4,
-                label=str(ys[row]),
-            )
+            marker = "o" if len(kept) <= 30 else ""
+            marks.line(ax, along, series, color, marker=marker, markersize=4, label=str(ys[row]))
             if by and not np.isnan(series).all():
                 lasts[row] = marks.share_along(y_axis, series[~np.isnan(series)][-1])
         for row, share in zip(lasts, marks.spread_apart(list(lasts.values()), 0.05), strict=True):
@@ -210,15 +198,8 @@ def _heat_map(
                 marks.line(ax, across.ravel(), up.ravel(), color, linewidth=width, label="deadline")
         for (row, column), cell in np.ndenumerate(cells) if numbered else ():
             dark = not math.isnan(cell) and marks.share_along(scale, cell) > 0.6
-            marks.label(
-                ax,
-                column,
-                row,
-                "impossible" if math.isnan(cell) else shower(value)(cell),
-                "white" if dark else INK,
-                dx=0,
-                size=8.5,
-            )
+            words = "impossible" if math.isnan(cell) else shower(value)(cell)
+            marks.label(ax, column, row, words, "white" if dark else INK, dx=0, size=8.5)
 
     stops = scale.ticks[:: math.ceil(len(scale.ticks) / 6)]
     keys = [

@@ -77,7 +77,8 @@ class Lettering(RendererAgg):
         self, s: str, prop: FontProperties, ismath: Any
     ) -> tuple[float, float, float]:
         if not s or max(s) > _LAST_SIMPLE_LETTER:
-            return super().get_text_width_height_descent(s, prop, ismath)
+            width, height, descent = super().get_text_width_height_descent(s, prop, ismath)
+            return width, height, descent
         font = self._font(prop)
         advances, above, below = zip(*(_metrics(piece, font) for piece in _PIECES.findall(s)), strict=True)
         return sum(advances), max(above) + max(below), max(below)

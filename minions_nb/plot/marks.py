@@ -37,10 +37,8 @@ def bars(
     middles, lefts, rights = np.broadcast_arrays(np.asarray(rows, float), lefts, rights)
     x = np.stack([lefts, rights, rights, lefts], axis=-1)
     y = middles[:, None] + np.array([-0.5, -0.5, 0.5, 0.5]) * height
-    ax.add_collection(
-        PolyCollection(np.stack([x, y], axis=-1), facecolors=colors, **{"linewidths": 0} | look),
-        autolim=False,
-    )  # type: ignore[arg-type,unused-ignore]
+    corners: Any = np.stack([x, y], axis=-1)
+    ax.add_collection(PolyCollection(corners, facecolors=colors, linewidths=0, **look), autolim=False)
 
 
 def label(
@@ -70,16 +68,8 @@ def share_along(axis: Axis, value: float) -> float:
 def upright(ax: Axes, axis: Axis, x: float, text: str, color: str = INK) -> None:
     """A dashed line across the panel, named at its top on the side that has room."""
     line(ax, [x, x], [0, 1], color, linestyle="--", linewidth=1.2, transform=ax.get_xaxis_transform())
-    label(
-        ax,
-        x,
-        1,
-        text,
-        color,
-        dx=-4 if share_along(axis, x) > 0.7 else 4,
-        transform=ax.get_xaxis_transform(),
-        va="top",
-    )
+    dx = -4 if share_along(axis, x) > 0.7 else 4
+    label(ax, x, 1, text, color, dx=dx, transform=ax.get_xaxis_transform(), va="top")
 
 
 def level(ax: Axes, y: float, text: str, color: str = RED) -> None:

@@ -4,45 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..inputs import human
+from ..inputs import human, units
 from .style import shorten
 
-_TIME_STEPS = (
-    1,
-    2,
-    5,
-    10,
-    30,
-    60,
-    120,
-    300,
-    600,
-    1800,
-    3600,
-    7200,
-    10800,
-    21600,
-    43200,
-    86400,
-    172800,
-    604800,
-)
+_TIME_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, *(3600 * h for h in (1, 2, 3, 6, 12, 24, 48, 168)))
 _TIME_MARKS = {
-    1e-3: "1 ms",
-    0.1: "0.1 s",
-    1: "1 s",
-    10: "10 s",
-    60: "1 min",
-    600: "10 min",
-    3600: "1 h",
-    21600: "6 h",
-}
-_TIME_MARKS |= {
-    86400: "1 day",
-    604800: "1 week",
-    2592000: "30 days",
-    31536000: "1 year",
-    315360000: "10 years",
+    units.DURATION.parse(text): text
+    for text in (
+        *("1 ms", "0.1 s", "1 s", "10 s", "1 min", "10 min", "1 h", "6 h"),
+        *("1 day", "1 week", "30 days", "1 year", "10 years"),
+    )
 }
 
 

@@ -10,6 +10,7 @@ from ..inputs import human
 from ..inputs.scenario import Scenario, as_scenario
 from ..sizing import hosts, verdicts
 from ..sizing.formulas import link_seconds
+from ..sizing.tables import BOUND
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
@@ -32,10 +33,7 @@ def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
         wanted = np.arange(1, most_rows) * len(order) / most_rows
         starts = np.unique(starts[np.minimum(np.searchsorted(starts, wanted), len(starts) - 1)])
     return [
-        (
-            f"{human.plural(len(band), 'Mac')}, {' to '.join(dict.fromkeys(map(human.memory, available[band[[0, -1]]])))}",
-            band,
-        )
+        (f"{human.plural(len(band), 'Mac')}, {human.span(available[band[[0, -1]]], human.memory)}", band)
         for band in np.split(order, starts)
     ]
 
@@ -43,7 +41,7 @@ def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
 def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS) -> Part:
     bands, required_bytes = _bands(table, most_rows), s.required_memory_bytes
     spare, lacks = table["headroom_bytes"].to_numpy(), table["lacks_bytes"].to_numpy()
-    reasons = table["reason"].array.codes  # type: ignore[attr-defined]
+    reasons = table["reason"].cat.codes.to_numpy()
     least = np.array([spare[band].min() for _, band in bands])
     fits = np.array([(reasons[band] < 0).any() for _, band in bands]) & (least >= 0)
     x = scales.linear("Available memory", max(least.max() + required_bytes, required_bytes), human.memory)
@@ -81,16 +79,12 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
 def memory_finding(s: Scenario, table: pd.DataFrame) -> str:
     fits, need = table["fits"].to_numpy(), human.memory(s.required_memory_bytes)
     if not fits.any():
-        reason = _SHORT_OF[np.bincount(table["reason"].array.codes).argmax()]  # type: ignore[attr-defined]
-        return f"No Mac can take the model, which needs {need}: {'most are' if table['reason'].nunique() > 1 else 'each is'} {reason}"
+        reason = _SHORT_OF[np.bincount(table["reason"].cat.codes).argmax()]
+        which = "most are" if table["reason"].nunique() > 1 else "each is"
+        return f"No Mac can take the model, which needs {need}: {which} {reason}"
     spare = human.memory(table["headroom_bytes"].to_numpy()[fits].min())
-    who = (
-        f"{fits.sum():,} of {len(fits):,} Macs"
-        if not fits.all()
-        else f"All {len(fits):,} Macs"
-        if len(fits) > 1
-        else "The Mac"
-    )
+    everyone = f"All {len(fits):,} Macs" if len(fits) > 1 else "The Mac"
+    who = everyone if fits.all() else f"{fits.sum():,} of {len(fits):,} Macs"
     return f"{who} can take the model, with at least {spare} to spare"
 
 
@@ -127,7 +121,8 @@ def transfer(scenario: Scenario, ax: Axes | None = None) -> Chart:
         scales.rows(list(PARTS)),
         right_inches=1.3,
     )
-    finding = f"{list(PARTS)[largest]} are {shares[largest]:.0%} of the {human.size(total_bytes)} that must cross the link"
+    finding = f"{list(PARTS)[largest]} are {shares[largest]:.0%} of the {human.size(total_bytes)}"
+    finding += " that must cross the link"
     return Chart(finding, table, footers.transfers(s), [Part(panel, draw)], ax)
 
 
@@ -179,6 +174,6 @@ def budget(scenario: Scenario) -> Chart:
     b, table = verdicts.bound(s := as_scenario(scenario)), hosts.headroom(s)
     parts = [_headroom_part(s, table, 8), _bound_part(b)]
     finding = f"{memory_finding(s, table)}. {b.finding}" if b.usable_workers else b.finding
-    totals = {name: b.results[name] for name in (*PARTS.values(), "total_transfer_bytes", verdicts.BOUND)}
-    data = pd.DataFrame({**{name: table[name].array for name in table}, **totals}, copy=False)
+    totals = {name: b.results[name] for name in (*PARTS.values(), "total_transfer_bytes", BOUND)}
+    data = pd.DataFrame({str(name): table[name].array for name in table} | totals, copy=False)
     return Chart(finding, data, footers.transfers(s), parts)

@@ -45,26 +45,15 @@ def _settings() -> dict[str, Any]:
         "svg.hashsalt": "minions-nb",
         "pdf.fonttype": 42,
     }
-    groups = (
-        "axes.",
-        "font.",
-        "text.",
-        "lines.",
-        "patch.",
-        "xtick.",
-        "ytick.",
-        "grid.",
-        "legend.",
-        "savefig.",
-        "figure.",
-        "svg.",
-    )
-    return {name: value for name, value in mpl.rcParamsDefault.items() if name.startswith(groups)} | ours
+    groups = "axes font text lines patch xtick ytick grid legend savefig figure svg"
+    defaults = mpl.rcParamsDefault.items()
+    return {name: value for name, value in defaults if name.partition(".")[0] in groups.split()} | ours
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    differing = {name: value for name, value in _settings().items() if dict.get(mpl.rcParams, name) != value}
+    now: Any = mpl.rcParams
+    differing = {name: value for name, value in _settings().items() if dict.get(now, name) != value}
     with mpl.rc_context(differing), warnings.catch_warnings():  # type: ignore[arg-type,unused-ignore]
         # Whether a machine has a font must not change a notebook's text output.
         warnings.filterwarnings("ignore", "Glyph .* missing from")

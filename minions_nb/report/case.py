@@ -58,7 +58,7 @@ class Case:
     @property
     def basis(self) -> str:
         if self.forecast is not None:
-            return "This is a forecast from the throughput that was given, and is only as good as that measurement."
+            return "This is a forecast. It is only as good as the throughput that was given."
         if self.bound.verdict == "ruled out":
             return "This is a bound: no run can beat it, however fast the Macs compute."
         return "This is a bound, not a finish time. It leaves out compute, which often takes far longer."
@@ -95,12 +95,11 @@ class Case:
             if able.empty:
                 yield "The fleet would need a Mac with Apple silicon."
                 return
-            nearest = able.loc[able["lacks_bytes"].idxmin()]
+            nearest = able.nsmallest(1, "lacks_bytes").iloc[0]
             lacks = (human.size if nearest["reason"] == "disk" else human.memory)(nearest["lacks_bytes"])
-            more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}[
-                str(nearest["reason"])
-            ]
-            yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more}. A model that much smaller would also do."
+            more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}
+            yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more[nearest['reason']]}."
+            yield f"A model that is {lacks} smaller would also do."
             return
         if self.forecast is not None:
             yield from self._forecast_flips(self.forecast)
@@ -124,7 +123,7 @@ class Case:
         for field, words in (("workers", "only the first {}"), ("cached_workers", "the model already on {}")):
             if (count := solve(s, field).value) is not None:
                 ways.append(words.format(human.plural(count, "Mac")))
-        yield f"Transfers would fit within the deadline with {', or with '.join(ways)}. Compute would still need its time."
+        yield f"Transfers, before any compute, would fit within the deadline with {', or with '.join(ways)}."
 
     def _forecast_flips(self, result: "Forecast") -> Iterator[str]:
         p90 = result.summary["p90_seconds"]
@@ -145,9 +144,9 @@ class Case:
         if not s.deadline_seconds:
             yield "A deadline (deadline_seconds) would show whether transfers alone rule the job out."
         if not s.has_throughput:
-            yield "Throughput measured on one Mac (records_per_second) would give a finish time and its odds."
+            yield "Throughput measured on one Mac (records_per_second) would give a finish time, with odds."
         if s.hosts is None:
-            yield "An inventory (fleet) would show which real Macs can take the model, and when they are free."
+            yield "An inventory (fleet) would show which of your Macs can take the model, and when."
         if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:
             yield "Peak memory measured on one Mac (extra_memory_bytes) would replace the default allowance."
         if self.forecast is not None and s.rental_price_per_hour is None:

@@ -58,13 +58,9 @@ def transfers(case: Case) -> Iterator[Section]:
 
 def finish(case: Case) -> Iterator[Section]:
     if (result := case.forecast) is not None and result.job is not None:
-        lost = f"Tasks cut short waste {human.duration(result.summary['lost_seconds'])} of Mac time in a mean run."
-        yield Section(
-            "When it finishes",
-            "Forecast",
-            [plot.burndown(result), plot.times(result)],
-            lost * bool(result.summary["lost_seconds"]),
-        )
+        lost_seconds, charts = result.summary["lost_seconds"], [plot.burndown(result), plot.times(result)]
+        lost = f"Tasks cut short waste {human.duration(lost_seconds)} of Mac time in a mean run."
+        yield Section("When it finishes", "Forecast", charts, lost if lost_seconds else "")
     if case.ranking is not None:
         yield Section("What to change first", "Forecast", [plot.actions(case.ranking)])
 

@@ -17,7 +17,7 @@ _REALS = (
     # Fixed for a run.
     "per_replica late_share limit download_seconds "
     # The state.
-    "slots waiting working blocked arrived ready starting cached next_arrival next_start direction "
+    "slots waiting working late blocked arrived ready starting cached direction "
     # Totals, and what they were at the last tick.
     "waited worked alive most_waiting events reversals tick_arrived tick_worked tick_ready"
 )
@@ -35,6 +35,7 @@ ROW = np.dtype(
     + [(name, np.int8) for name in ("limited_by", "breach", "decided")],
     align=True,
 )
+_STRIDE = 32  # steps that one stage may run ahead of the next, where nothing blocks it
 _REAL = numba.float64
 _SIGNATURE = numba.types.UniTuple(_REAL, 2)(
     *(numba.types.FunctionType(DECIDE),) * 2,
@@ -133,6 +134,46 @@ def _observe(stage: Any, f: Any) -> None:
     f.tick_arrived, f.tick_worked, f.tick_ready = f.arrived, f.worked, 0.0
 
 
+@inner
+def _flow(
+    f: Any, s: int, first: int, end: int, load: Any, finishing: Any, ranks: Any, waits: Any, rounder: float
+) -> None:
+    """Move stage s on from one step to another, with its replicas as they are.
+
+    `waits[k]` gains the steps that the record at position `ranks[k]` of the load spends queueing.
+    `x + rounder - rounder` rounds x to the unit that all amounts share.
+    """
+    one, own, mask = np.uint64(1), np.uint64(s), np.uint64(finishing.shape[1] - 1)
+    waiting, working, late, arrived = f.waiting, f.working, f.late, f.arrived
+    waited, worked, most_waiting = f.waited, f.worked, f.most_waiting
+    arrival_rank, start_rank = f.arrival_rank, f.start_rank
+    slots, delay, late_share = f.slots - f.blocked, f.delay, f.late_share
+    due = finishing[own, np.uint64(first) & mask]
+    for now in range(np.uint64(first), np.uint64(end)):
+        arrivals = finishing[own - one, now & mask] if own else load[now]
+        working -= due
+        started = min(waiting + arrivals, max(0.0, slots - working))
+        waiting, working, arrived = waiting + arrivals - started, working + started, arrived + arrivals
+        if late_share:  # where a record takes 2.3 steps, three tenths finish a step late
+            held_over = started * late_share + rounder - rounder
+            started, late = started + late - held_over, held_over
+        due = finishing[own, (now + one) & mask] if delay > one else started  # no wait on the store below
+        finishing[own, (now + delay) & mask] = started
+        waited, worked, most_waiting = waited + waiting, worked + working, max(most_waiting, waiting)
+        if working > slots:  # some were told to stop, and are finishing a record
+            f.working = working
+            f.alive += max(0.0, _busy(f) - f.ready)
+        while arrived > ranks[arrival_rank]:
+            waits[arrival_rank] -= now
+            arrival_rank += one
+        while arrived - waiting > ranks[start_rank]:
+            waits[start_rank] += now
+            start_rank += one
+    f.waiting, f.working, f.late, f.arrived = waiting, working, late, arrived
+    f.waited, f.worked, f.most_waiting = waited, worked, most_waiting
+    f.arrival_rank, f.start_rank = arrival_rank, start_rank
+
+
 def _run(
     decide: Any,
     settle: Any,
@@ -150,19 +191,15 @@ def _run(
     tick_seconds: float,
     rounder: float,
 ) -> tuple[float, float]:
-    """Returns the records that finish with the last step, and the decisions that breached a limit.
-
-    `waits[k]` gains the steps that the record at position `ranks[k]` of the load spends queueing.
-    `x + rounder - rounder` rounds x to the unit that all amounts share.
-    """
-    p, steps, count, one = pipeline[0], len(load), len(stages), np.uint64(1)
-    length = np.uint64(2)
-    for f in flows:
-        while length < f.delay + np.uint64(2):
-            length += length
-        f.next_arrival = f.next_start = ranks[0]
-    mask = length - one
-    finishing = np.zeros((count, np.int64(length)))  # per stage, what finishes at each coming step
+    """Returns the records that finish with the last step, and the decisions that breached a limit."""
+    p, steps, count = pipeline[0], len(load), len(stages)
+    length, bounded = 2, False
+    for s, f in enumerate(flows):
+        while length < np.int64(f.delay) + _STRIDE + 1:
+            length *= 2
+        bounded |= s > 0 and f.limit < np.inf
+    finishing = np.zeros((count, length))  # per stage, a ring of what finishes at each coming step
+    stride = 1 if bounded or len(trace) else _STRIDE
     steps_per_row = steps // max(1, len(trace))
     t = next_tick = last_tick = passed_steps = 0
     breaches = 0.0
@@ -199,48 +236,22 @@ def _run(
             f.alive += (f.ready + f.starting) * passed_steps
             f.tick_ready += f.ready * passed_steps
 
-        for now in range(np.uint64(t), np.uint64(end)):
-            blocked = 0.0
-            slot = now & mask
-            # Last stage first, so that each knows what the next one has no room for.
-            for back in range(np.uint64(count)):
-                i = np.uint64(count) - one - back
-                f = flows[i]
-                arrivals = finishing[i - one, slot] if i else load[now]
-                working = f.working - finishing[i, slot]
-                waiting = f.waiting + arrivals
-                started = min(waiting, max(0.0, f.slots - blocked - working))
-                waiting -= started
-                working += started
-                late = started * f.late_share + rounder - rounder
-                finishing[i, slot] = 0.0
-                finishing[i, (now + f.delay) & mask] += started - late
-                finishing[i, (now + f.delay + one) & mask] = late
-                arrived = f.arrived + arrivals
-                f.working, f.waiting, f.blocked, f.arrived = working, waiting, blocked, arrived
-                f.waited += waiting
-                f.worked += working
-                f.most_waiting = max(f.most_waiting, waiting)
-                if working + blocked > f.slots:
-                    f.alive += max(0.0, _busy(f) - f.ready)  # told to stop, and finishing a record
-                while arrived > f.next_arrival:
-                    waits[f.arrival_rank] -= now
-                    f.arrival_rank += one
-                    f.next_arrival = ranks[f.arrival_rank]
-                while arrived - waiting > f.next_start:
-                    waits[f.start_rank] += now
-                    f.start_rank += one
-                    f.next_start = ranks[f.start_rank]
-                blocked = max(0.0, waiting - f.limit)
+        for first in range(t, end, stride):
+            for turn in range(count):
+                # With bounded queues the last stage goes first, so that each knows what blocks it.
+                s = count - 1 - turn if bounded else turn
+                f, arrived = flows[s], flows[s].arrived
+                _flow(f, s, first, min(first + stride, end), load, finishing, ranks, waits, rounder)
+                if bounded and s:
+                    flows[s - 1].blocked = max(0.0, f.waiting - f.limit)
                 if len(trace):
-                    _note(
-                        trace[np.int64(now) // steps_per_row, i], f, stages[i], arrivals, p, now == last_tick
-                    )
+                    row = trace[first // steps_per_row, s]
+                    _note(row, f, stages[s], f.arrived - arrived, p, first == last_tick)
         t = end
 
     for f in flows:
         waits[f.start_rank : f.arrival_rank] += steps  # still queued: the wait so far
-    return finishing[count - 1, np.uint64(steps) & mask], breaches
+    return finishing[count - 1, steps % length], breaches
 
 
 @inner

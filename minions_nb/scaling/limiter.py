@@ -12,7 +12,7 @@ from ..running import compiled, inner
 from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Limits
 from .policies.base import DECIDE, PIPELINE, Policy
 
-_LIMIT_NAMES = pd.CategoricalDtype(LIMITS)
+_LIMIT_NAMES = pd.CategoricalDtype(list(LIMITS))
 
 
 def limit_names(codes: NDArray[Any]) -> pd.Categorical:

@@ -36,7 +36,7 @@ def _load(
     poisson: bool,
     seed: int,
 ) -> "pd.Series[float]":
-    """`so_far(t, end)` is the records expected by time t, so a burst shorter than a step keeps its records."""
+    """`so_far(t, end)` is the records expected by time t, so a burst shorter than a step is not lost."""
     step = step_length(step_seconds)
     [end] = _read(Field("", units.DURATION, positive=True), duration_seconds=duration_seconds)
     length_seconds = step.value / 1e9
@@ -149,7 +149,7 @@ def daily(
 
 
 def combine(*loads: "pd.Series[float]") -> "pd.Series[float]":
-    """Add loads of any lengths and steps. They start together, at the first one's time, on the finest step."""
+    """Add loads of any lengths. They start together, at the first one's time, on the finest step."""
     if not loads:
         raise InputError("combine needs at least one load")
     parts = [unpack(load) for load in loads]

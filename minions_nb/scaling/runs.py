@@ -42,7 +42,7 @@ class Simulation:
         """A numeric column of the trace, as an array of time by stage."""
         if column == "queue_depth":
             limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
-            return np.minimum(self.rows["waiting"], limits)
+            return self.rows["waiting"].clip(max=limits)
         if column == "memory_bytes":
             costs_bytes = np.array([stage.replica_memory_bytes for stage in self.stages], float)
             return (self.rows["ready"] + self.rows["starting"]) * costs_bytes  # type: ignore[no-any-return]
@@ -111,14 +111,8 @@ def compare(
 ) -> pd.DataFrame:
     """A summary row per policy, in order. Give a dict to name the rows."""
     workload = Workload(load, stages, limits)
-    listed = (
-        policies.values()
-        if isinstance(policies, Mapping)
-        else policies
-        if isinstance(policies, Iterable)
-        else [policies]
-    )
-    checked = [workload.prepare(policy) for policy in listed]
+    listed = policies.values() if isinstance(policies, Mapping) else policies
+    checked = [workload.prepare(policy) for policy in (listed if isinstance(listed, Iterable) else [listed])]
     with Work("Comparing", len(checked), executor) as work:
         summaries = list(work.map(workload.run, checked))
     names = list(policies) if isinstance(policies, Mapping) else [repr(policy) for policy in checked]

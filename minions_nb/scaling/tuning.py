@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,16 @@ from .workload import Summary, Workload, p95
 
 _BATCH = 32  # fixed, so that the search is the same on any executor
 _PARENTS = 8
+_HOLDS, _NO_MARGIN, _MISSES, _BREACHES = range(4)
+
+
+class _Trial(NamedTuple):
+    """Trials sort best first."""
+
+    grade: int
+    score: float  # idle replica-hours where it holds, and otherwise the wait
+    summary: Summary
+    stressed_seconds: float  # the worst p95 wait in either half of the load or of its heavier twin
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,24 +56,28 @@ class Tuning:
 
 
 def _trial(
-    workloads: tuple[Workload, Workload], target_seconds: float, policy: Policy
-) -> tuple[Summary, float]:
-    """The summary, and the worst p95 wait in either half of the load or of its heavier twin."""
+    workloads: tuple[Workload, Workload], target_seconds: float, spare: float, policy: Policy
+) -> _Trial:
     summary, waits = workloads[0].run_with_waits(policy)
-    if summary.p95_wait_seconds > target_seconds:
-        return summary, math.nan
-    parts = [
-        part for run in (waits, workloads[1].run_with_waits(policy)[1]) for part in np.array_split(run, 2)
-    ]
-    return summary, max(map(p95, parts))
+    if summary.limit_breaches or summary.p95_wait_seconds > target_seconds:
+        return _Trial(
+            _BREACHES if summary.limit_breaches else _MISSES, summary.p95_wait_seconds, summary, math.nan
+        )
+    runs = waits, workloads[1].run_with_waits(policy)[1]
+    stressed_seconds = max(p95(half) for run in runs for half in np.array_split(run, 2))
+    if stressed_seconds > (1 - spare) * target_seconds:
+        return _Trial(
+            _NO_MARGIN, stressed_seconds + 1e-9 * summary.idle_replica_hours, summary, stressed_seconds
+        )
+    return _Trial(_HOLDS, summary.idle_replica_hours, summary, stressed_seconds)
 
 
 def _settings(
-    point: NDArray[Any], fields: list[Field[Any]], spans: list[tuple[float, float]]
+    point: list[float], fields: list[Field[Any]], spans: list[tuple[float, float]]
 ) -> dict[str, float]:
     """A point of the unit cube as settings, on a log scale where a span allows one."""
     settings = {}
-    for share, field, (low, high) in zip(point.tolist(), fields, spans, strict=True):
+    for share, field, (low, high) in zip(point, fields, spans, strict=True):
         value = low * (high / low) ** share if low > 0 else high * share
         settings[field.name] = round(value) if field.kind and field.kind.whole else float(f"{value:.3g}")
     return settings
@@ -95,7 +109,7 @@ def tune(
     with located("margin"):
         spare = Field[float]("", units.FRACTION, most=0.9).number(margin)
     with located("trials"):
-        trials = int(Field[int]("", units.COUNT, positive=True, most=1e6).number(trials))
+        trials = int(Field[int]("", units.COUNT, positive=True, most=100_000).number(trials))
     fixed = dict(fixed or {})
     refuse(
         [f"fixed: {unknown(name, policy_class.fields)}" for name in fixed if name not in policy_class.fields]
@@ -106,58 +120,63 @@ def tune(
         raise InputError(f"{policy_class.__name__} has no field with a span left to search")
     spans = [policy_class.search_span(field, workload.stages) for field in fields]
     twin = Workload(load, workload.stages, limits, scale=1 + spare, delay_seconds=13)
-    run = partial(_trial, (workload, twin), target_seconds)
-
-    def standing(result: tuple[Summary, float]) -> tuple[int, float]:
-        summary, stressed_seconds = result
-        if summary.limit_breaches or summary.p95_wait_seconds > target_seconds:
-            return 2 + bool(summary.limit_breaches), summary.p95_wait_seconds
-        if stressed_seconds > (1 - spare) * target_seconds:
-            return 1, stressed_seconds + 1e-9 * summary.idle_replica_hours
-        return 0, summary.idle_replica_hours
+    run = partial(_trial, (workload, twin), target_seconds, spare)
 
     rng = np.random.default_rng(seed)
-    tried: dict[Policy, tuple[Summary, float]] = {}
-    elite: list[tuple[tuple[int, float], list[float]]] = []
-    interrupted = False
+    # A row of numbers is all that is kept of a trial, but for the few best.
+    rows = np.empty((trials, len(fields) + len(Summary._fields) + 3))
+    elite: list[tuple[_Trial, list[float], Policy]] = []
+    count, interrupted = 0, False
     with Work(f"Tuning {policy_class.__name__}", trials, executor) as work:
         try:
             for done in range(0, trials, _BATCH):
-                points = _next_points(rng, [point for _, point in elite], len(fields), done / trials)[
-                    : trials - done
-                ]
-                batch = {
-                    policy_class(**_settings(point, fields, spans) | fixed): point.tolist()
-                    for point in points
-                }
-                fresh = [workload.prepare(policy) for policy in batch if policy not in tried]
-                for policy, result in zip(fresh, work.map(run, fresh), strict=True):
-                    tried[policy] = result
-                    elite = sorted([*elite, (standing(result), batch[policy])])[:_PARENTS]
+                points = _next_points(rng, [point for _, point, _ in elite], len(fields), done / trials)
+                batch = {}
+                for point in points[: trials - done].tolist():
+                    settings = _settings(point, fields, spans)
+                    if not (rows[:count, : len(fields)] == list(settings.values())).all(axis=1).any():
+                        batch[workload.prepare(policy_class(**settings | fixed))] = point, settings
+                for policy, trial in zip(batch, work.map(run, list(batch)), strict=True):
+                    point, settings = batch[policy]
+                    elite = sorted([*elite, (trial, point, policy)], key=lambda one: one[0][:2])[:_PARENTS]
+                    rows[count] = *settings.values(), *trial.summary, trial.stressed_seconds, *trial[:2]
+                    count += 1
         except KeyboardInterrupt:
-            if not tried:
+            if not count:
                 raise
             interrupted = True
 
-    ranked = sorted(tried, key=lambda policy: standing(tried[policy]))
-    table = pd.DataFrame(
-        {field.name: getattr(policy, field.name) for field in fields}
-        | tried[policy][0]._asdict()
-        | {"stressed_p95_wait_seconds": tried[policy][1], "holds": standing(tried[policy])[0] == 0}
-        for policy in ranked
-    )
+    trial, _, best = elite[0]
+    table = _ranked(rows[:count], fields)
     table.attrs["setting"] = workload.setting
-    grade, summary, name = standing(tried[ranked[0]])[0], tried[ranked[0]][0], policy_class.__name__
-    wait = f"a p95 wait of {human.duration(target_seconds)}"
-    cost = f"{human.number(summary.replica_hours)} replica-hours ({human.number(summary.idle_replica_hours)} idle)"
+    name = policy_class.__name__
     reason = (
-        f"{name} holds {wait} with {cost}",
-        f"{name} holds {wait} with {cost}, but no setting keeps the {human.percent(spare)} margin",
-        f"No {name} setting holds {wait}: the best of {len(tried):,} waits {human.duration(summary.p95_wait_seconds)}",
-        f"No {name} setting stays within the limits, in {len(tried):,} trials",
-    )[grade]
-    reason += f" (interrupted after {len(tried):,} trials)" if interrupted else ""
-    return Tuning(ranked[0] if grade < 2 else None, table, target_seconds, name, reason)
+        _reason(name, trial, target_seconds, spare, count)
+        + f" (interrupted after {count:,} trials)" * interrupted
+    )
+    return Tuning(best if trial.grade < _MISSES else None, table, target_seconds, name, reason)
+
+
+def _ranked(rows: NDArray[np.float64], fields: list[Field[Any]]) -> pd.DataFrame:
+    types = {field.name: int if field.kind and field.kind.whole else float for field in fields}
+    types |= get_type_hints(Summary) | {"stressed_p95_wait_seconds": float}
+    *columns, grades, _ = rows[np.lexsort((rows[:, -1], rows[:, -2]))].T
+    named = {name: column.astype(types[name]) for name, column in zip(types, columns, strict=True)}
+    return pd.DataFrame(named | {"holds": grades == _HOLDS}, copy=False)
+
+
+def _reason(name: str, best: _Trial, target_seconds: float, spare: float, count: int) -> str:
+    wait, totals = f"a p95 wait of {human.duration(target_seconds)}", best.summary
+    if best.grade == _BREACHES:
+        return f"No {name} setting stays within the limits, in {count:,} trials"
+    if best.grade == _MISSES:
+        least = human.duration(totals.p95_wait_seconds)
+        return f"No {name} setting holds {wait}: the best of {count:,} waits {least}"
+    cost = (
+        f"{human.number(totals.replica_hours)} replica-hours ({human.number(totals.idle_replica_hours)} idle)"
+    )
+    thin = f", but no setting keeps the {human.percent(spare)} margin"
+    return f"{name} holds {wait} with {cost}" + thin * (best.grade == _NO_MARGIN)
 
 
 def _next_points(
@@ -168,4 +187,5 @@ def _next_points(
         strata = rng.permuted(np.tile(np.arange(_BATCH), (size, 1)), axis=1).T
         return (strata + rng.random((_BATCH, size))) / _BATCH  # type: ignore[no-any-return]
     parents = np.array(elite)[rng.integers(len(elite), size=_BATCH)]
-    return np.clip(parents + rng.normal(0, 0.03 + 0.25 * (1 - progress) ** 2, (_BATCH, size)), 0, 1)
+    steps = rng.normal(0, 0.03 + 0.25 * (1 - progress) ** 2, (_BATCH, size))
+    return np.asarray(parents + steps).clip(0, 1)

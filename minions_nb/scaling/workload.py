@@ -74,7 +74,8 @@ class Workload:
     def setting(self) -> str:
         """The assumptions in words, for a chart's footer."""
         each = (
-            f"{stage.name} {human.rate(stage.records_per_second)} a replica, start-up {human.duration(stage.startup_seconds)}"
+            f"{stage.name} {human.rate(stage.records_per_second)} a replica, "
+            f"start-up {human.duration(stage.startup_seconds)}"
             for stage in self.stages
         )
         return f"Simulation{' on synthetic load' * self._synthetic}. {listed(each, 3, '; ')}."

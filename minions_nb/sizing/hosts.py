@@ -41,7 +41,11 @@ def headroom(scenario: Scenario | Mapping[str, Any]) -> pd.DataFrame:
         short_of_disk = (spare >= 0) & (disk_lacks > 0)
         reason[short_of_disk], lacks[short_of_disk] = 2, disk_lacks[short_of_disk]
         reason[~fleet.apple_silicon[first]] = 3
-        sizes = {"memory_bytes": installed, "gpu_limit_bytes": gpu_limit, "reserve_bytes": reserve}
+        sizes: dict[str, Any] = {
+            "memory_bytes": installed,
+            "gpu_limit_bytes": gpu_limit,
+            "reserve_bytes": reserve,
+        }
         details = {"cached": fleet.holds(s.model)[first]}
         details |= {name: pd.array(size, dtype="Int64") for name, size in sizes.items()}
     return pd.DataFrame(

@@ -97,8 +97,9 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
         if field == "cached_workers" and not value:
             return Solution(field, value, f"{label}: none is needed for transfers to fit in {deadline}")
         if field == "workers" and value == listed:
-            return Solution(field, value, f"{label}: transfers fit in {deadline} with all {value:,} that are listed")
-        limit = f"{'at most' if field in MOST else 'at least'} {f'{value:,}' if field == 'records' else show(value)}"
+            return Solution(field, value, f"{label}: transfers fit in {deadline} with all {value:,} listed")
+        limit = "at most " if field in MOST else "at least "
+        limit += f"{value:,}" if field == "records" else show(value)
         return Solution(field, value, f"{label}: {limit}, or transfers alone miss {deadline}")
     parts = moved(best)
     binds = (

@@ -77,7 +77,7 @@ def any_fit(request: Request, time_limit_seconds: float) -> bool | None:
     scale = abs(matrix).max(axis=1).toarray().ravel()  # bytes and cores would be 10^10 apart
     result = optimize.milp(
         np.zeros(len(uppers)),
-        integrality=1,
+        integrality=np.ones(len(uppers), int),
         bounds=optimize.Bounds(0, uppers),
         constraints=optimize.LinearConstraint(
             sparse.diags_array(1 / scale) @ matrix, low / scale, high / scale

@@ -1,6 +1,5 @@
 """Would Ray place this group on these nodes? If not, why not, and what would?"""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,10 +77,11 @@ class Placement:
         return f"{human.memory(amount / UNIT)} of memory" if name == "memory" else f"{amount / UNIT:g} {name}"
 
     def _lacking(self, asked: Any, free: Any) -> str:
-        short = [r for r, amount in enumerate(asked) if amount > free[r].max()]
-        if short:
-            return f"needs {self._show(short[0], asked[short[0]])}, and no node has over {self._show(short[0], free[short[0]].max())}"
-        return f"needs {' and '.join(self._show(r, amount) for r, amount in enumerate(asked) if amount)} on one node, which none has"
+        for r, amount in enumerate(asked):
+            if amount > (most := free[r].max()):
+                return f"needs {self._show(r, amount)}, and no node has over {self._show(r, most)}"
+        together = " and ".join(self._show(r, amount) for r, amount in enumerate(asked) if amount)
+        return f"needs {together} on one node, which none has"
 
     @cached_property
     def _shortage(self) -> str | None:
@@ -95,12 +95,13 @@ class Placement:
                 meant = _MISNAMED.get(name.lower(), name)
                 return f"no node has {name!r}" + (f"; Ray's name is {meant!r}" if meant != name else "")
         for bundle in np.unique(asked, axis=0, return_index=True)[1]:
-            if not (capacity.T >= asked[bundle]).all(axis=1).any():
+            if not (asked[bundle] <= capacity.T).all(axis=1).any():
                 return f"bundle {bundle} {self._lacking(asked[bundle], capacity)}"
         totals = asked.sum(axis=0)
-        for column in np.flatnonzero(totals > capacity.sum(axis=1)):
-            return f"the group needs {self._show(column, totals[column])}, and the nodes have {self._show(column, capacity[column].sum())}"
-        if request.strategy == "STRICT_PACK" and not (capacity.T >= totals).all(axis=1).any():
+        for r, (need, have) in enumerate(zip(totals, capacity.sum(axis=1), strict=True)):
+            if need > have:
+                return f"the group needs {self._show(r, need)}, and the nodes have {self._show(r, have)}"
+        if request.strategy == "STRICT_PACK" and not (totals <= capacity.T).all(axis=1).any():
             return f"STRICT_PACK {self._lacking(totals, capacity)}"
         if request.strategy == "STRICT_SPREAD" and len(asked) > len(self.node_names):
             return f"STRICT_SPREAD needs {len(asked):,} nodes, and there are {len(self.node_names):,}"
@@ -115,8 +116,9 @@ class Placement:
             share = " and ".join(
                 self._show(column, asked[column]) for column in self.request.device_columns if asked[column]
             )
-            return f"the total fits on {self.node_names[node]}, but no one device there has {share} left for bundle {bundle}"
-        if (cluster.free.T >= asked).all(axis=1).any():
+            name = self.node_names[node]
+            return f"the total fits on {name}, but no one device there has {share} left for bundle {bundle}"
+        if (asked <= cluster.free.T).all(axis=1).any():
             return f"every node with room for bundle {bundle} already holds another"
         return f"after the larger bundles, bundle {bundle} {self._lacking(asked, cluster.free)} left"
 
@@ -159,9 +161,8 @@ def _nodes_of(fleet: Fleet, accelerators: list[str]) -> pd.DataFrame:
 
 def _listed_nodes(nodes: Sequence[Mapping[str, float]]) -> pd.DataFrame:
     for number, node in enumerate(nodes):
-        if not isinstance(node, Mapping) or not all(
-            isinstance(v, numbers.Real) and 0 <= v < 1e30 for v in node.values()
-        ):  # type: ignore[operator,unused-ignore]
+        amounts = node.values() if isinstance(node, Mapping) else [None]
+        if not all(isinstance(amount, int | float | np.number) and 0 <= amount < 1e30 for amount in amounts):
             raise InputError(
                 f"node {number}: expected amounts by name, such as {{'CPU': 8}}, not {node!r:.80}"
             )
@@ -195,9 +196,8 @@ def place(
     table = table.reindex(columns=resources, fill_value=0.0)
     for name in resources:
         if table[name].hasnans:
-            raise InputError(
-                f"the group asks for {name}, but the fleet gives no {'cores' if name == 'CPU' else name} for {table[name].isna().idxmax()}"
-            )
+            column, host = "cores" if name == "CPU" else name, table[name].isna().idxmax()
+            raise InputError(f"the group asks for {name}, but the fleet gives no {column} for {host}")
         if name in DEVICES and table[name].max() > MOST_DEVICES:
             raise InputError(f"nodes: over {MOST_DEVICES:,} of {name} on one node")
     with np.errstate(over="ignore"):

@@ -1,7 +1,6 @@
 """What-if grids: a budget for every combination of the swept values."""
 
 from collections.abc import Iterable, Mapping, Sized
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from math import prod
 from pathlib import PurePath
@@ -25,7 +24,6 @@ _DRIVERS = (
     "input_bytes_per_record",
     "model_download_bytes",
 )
-_THREADED_ROWS = 200_000  # below this, starting threads costs more than they save
 
 
 def sweep(
@@ -93,13 +91,8 @@ def sweep(
 def _listed(values: object) -> Any:
     if isinstance(values, Mapping) or is_many(values):
         return values
-    if (
-        isinstance(values, Iterable)
-        and not isinstance(values, str | pd.DataFrame)
-        and getattr(values, "ndim", 1)
-    ):
-        return list(values)
-    return [values]
+    single = isinstance(values, str | pd.DataFrame) or getattr(values, "ndim", None) == 0
+    return list(values) if isinstance(values, Iterable) and not single else [values]
 
 
 def _length(values: Sized) -> int:
@@ -130,13 +123,16 @@ def _parse(listed: dict[str, Any], shape: tuple[int, ...]) -> tuple[dict[str, An
 
 
 def _labels(name: str, values: Any) -> list[str]:
+    def label(number: int, value: object) -> str:
+        if isinstance(value, pd.DataFrame):
+            return f"{name} {number}"
+        return value.name if isinstance(value, PurePath) else str(value)
+
+    labels = [label(number, value) for number, value in enumerate(values, 1)]
+    # Two files of one name, from different folders, must not become one category.
+    clash = len(set(labels)) < len(labels)
     return [
-        f"{name} {i}"
-        if isinstance(value, pd.DataFrame)
-        else value.name
-        if isinstance(value, PurePath)
-        else str(value)
-        for i, value in enumerate(values, 1)
+        str(v) if clash and isinstance(v, PurePath) else text for v, text in zip(values, labels, strict=True)
     ]
 
 
@@ -155,22 +151,18 @@ def _given(s: Scenario, changes: dict[str, Any], numbers: dict[str, Any]) -> dic
 
 
 def _spread(arrays: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
-    """Each array as a whole column of its own. Writing these is most of a large sweep's time."""
-    if prod(shape) < _THREADED_ROWS:
-        return {name: _column(values, shape) for name, values in arrays.items()}
-    with ThreadPoolExecutor() as pool:
-        return dict(
-            zip(arrays, pool.map(lambda values: _column(values, shape), arrays.values()), strict=True)
+    """Each array as a whole column. Writing these is most of a large sweep's time."""
+    columns = {name: np.asarray(values) for name, values in arrays.items()}
+    short = [name for name, values in columns.items() if values.shape != shape]
+    # One allocation for all the wide columns: it gets huge pages, which halves the time to fill them.
+    wide = iter(np.empty((sum(columns[name].itemsize == 8 for name in short), *shape)))
+    for name in short:
+        values = columns[name]
+        columns[name] = (
+            next(wide).view(values.dtype) if values.itemsize == 8 else np.empty(shape, values.dtype)
         )
-
-
-def _column(values: Any, shape: tuple[int, ...]) -> NDArray[Any]:
-    values = np.asarray(values)
-    if values.shape == shape:
-        return values.reshape(-1)
-    column = np.empty(shape, values.dtype)
-    column[...] = values
-    return column.reshape(-1)
+        columns[name][...] = values
+    return {name: values.reshape(-1) for name, values in columns.items()}
 
 
 def sensitivity(scenario: Scenario, factor: float = 2) -> pd.DataFrame:

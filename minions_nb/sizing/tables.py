@@ -98,7 +98,7 @@ def _refuse_overflow(
 
 
 def as_frame(columns: dict[str, Any], index: pd.Index | None = None) -> pd.DataFrame:
-    problem = pd.Categorical.from_codes(columns["problem"], dtype=PROBLEMS, validate=False)  # type: ignore[call-arg]
+    problem = pd.Categorical.from_codes(columns["problem"], dtype=PROBLEMS, validate=False)
     return pd.DataFrame(columns | {"problem": problem}, index=index, copy=False)
 
 

@@ -1,6 +1,6 @@
 """What a bound lets us say about one scenario, and a gate that holds it in CI."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,13 +42,14 @@ class Bound:
         s = self.scenario
         if not self.usable_workers:
             return f"Ruled out: no Mac can take a model that needs {human.memory(s.required_memory_bytes)}"
-        least = f"at least {human.duration(self.seconds)}"
+        least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
+        everyone = f"with all {self.usable_workers:,}"
         return {
             "fits": f"Moving the data takes {least}; compute time is unknown",
             "not ruled out": f"Not ruled out: moving the data takes {least} of {deadline}",
-            "use fewer Macs": f"Use fewer Macs: with all {self.usable_workers:,}, transfers take {least}, past {deadline}",
-            "ruled out": f"Ruled out: transfers alone take at least {human.duration(self.floor_seconds)}, past {deadline}",
+            "use fewer Macs": f"Use fewer Macs: {everyone}, transfers take {least}, past {deadline}",
+            "ruled out": f"Ruled out: transfers alone take {floor}, past {deadline}",
         }[self.verdict]
 
 
@@ -56,6 +57,10 @@ def bound(s: Scenario) -> Bound:
     results = {name: value.item() for name, value in evaluate(s._given).items()}
     floor_bytes = transfer_bytes(s._values, 1, s.cached_workers)["total_transfer_bytes"]
     return Bound(s, results, link_seconds(float(floor_bytes), s.shared_bytes_per_second))
+
+
+def _short(what: str, has: float, wanted: float, show: Callable[[float], str]) -> str:
+    return f"{what} is {show(has)}, {show(wanted - has)} short of the {show(wanted)} required"
 
 
 def gate(
@@ -93,16 +98,14 @@ def gate(
         passed.append(f"{human.memory(spare_bytes)} of headroom on {human.plural(wanted_workers, 'Mac')}")
         if spare_bytes < wanted_bytes:
             failures.append(
-                f"headroom on {tightest['host']} is {human.memory(spare_bytes)}, "
-                f"{human.memory(wanted_bytes - spare_bytes)} short of the {human.memory(wanted_bytes)} required"
+                _short(f"headroom on {tightest['host']}", spare_bytes, wanted_bytes, human.memory)
             )
     if s.deadline_seconds is not None:
         left_seconds = s.deadline_seconds - bound(s).seconds
         passed.append(f"the transfer bound leaves {human.duration(left_seconds)} for compute")
         if left_seconds < wanted_seconds:
             failures.append(
-                f"time to spare after transfers is {human.duration(left_seconds)}, "
-                f"{human.duration(wanted_seconds - left_seconds)} short of the {human.duration(wanted_seconds)} required"
+                _short("time to spare after transfers", left_seconds, wanted_seconds, human.duration)
             )
     if failures:
         raise AssertionError("Capacity gate failed: " + "; ".join(failures))

@@ -1,4 +1,4 @@
-"""Print the tables of docs/benchmarks.md: `uv run python -m tests.benchmarks [ratios] [policies] [survey]`."""
+"""Print the tables of docs/benchmarks.md: `uv run python -m tests.benchmarks`."""
 
 import argparse
 import tempfile
@@ -8,13 +8,28 @@ from . import deadline, drawing, scaling, sizing
 from .measure import markdown
 from .survey import survey
 
-RATIOS = (sizing.sweeps, sizing.fleets, scaling.simulator, scaling.logs, deadline.forecasts, drawing.explorers, drawing.reviews, sizing.start_up)
+RATIOS = (
+    sizing.sweeps,
+    sizing.fleets,
+    scaling.simulator,
+    scaling.logs,
+    deadline.forecasts,
+    drawing.explorers,
+    drawing.reviews,
+    sizing.start_up,
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", default=["ratios", "policies", "survey"], help="or one function of RATIOS")
-parser.add_argument("--nv-ingest", type=Path, help="the nv-ingest 25.6.2 wheel; without it, its rows are left out")
+parser.add_argument(
+    "parts", nargs="*", default=["ratios", "policies", "survey"], help="or one function of RATIOS"
+)
+parser.add_argument(
+    "--nv-ingest", type=Path, help="the nv-ingest 25.6.2 wheel; without it, its rows are left out"
+)
 parser.add_argument("--calculator", help="a script with a scalar calculate(); by default, the kit's own")
-parser.add_argument("--traces", type=Path, help="a folder of the public traces; without it, only synthetic loads")
+parser.add_argument(
+    "--traces", type=Path, help="a folder of the public traces; without it, only synthetic loads"
+)
 options = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
     options.scratch = Path(scratch)

@@ -5,16 +5,39 @@ import minions_nb as mn
 from ..simpy_models import pull_queue
 from .measure import FOUR, faster, once, seconds, within
 
-NIGHTS = [(day * 86400 + 19 * 3600, day * 86400 + 31 * 3600) for day in range(4)] + [(4 * 86400 + 19 * 3600, 7 * 86400)]
+NIGHTS = [(day * 86400 + 19 * 3600, day * 86400 + 31 * 3600) for day in range(4)] + [
+    (4 * 86400 + 19 * 3600, 7 * 86400)
+]
 
 
 def forecasts(options):
-    s = FOUR.replace(available_memory_bytes="8 GB", workers=120, records="40M", records_per_second=2, start="Fri 19:00")
-    s = s.replace(schedule="Mon-Fri 19:00-07:00; Sat-Sun", mean_seconds_between_interruptions="8h", throughput_spread=0.2)
+    s = FOUR.replace(
+        available_memory_bytes="8 GB", workers=120, records="40M", records_per_second=2, start="Fri 19:00"
+    )
+    s = s.replace(
+        schedule="Mon-Fri 19:00-07:00; Sat-Sun",
+        mean_seconds_between_interruptions="8h",
+        throughput_spread=0.2,
+    )
     finishes = []
-    theirs = once(lambda: finishes.extend(pull_queue(s, [2] * 120, [NIGHTS] * 120, NIGHTS[-1][0], 0, seed) for seed in range(3))) / 3
+    theirs = (
+        once(
+            lambda: finishes.extend(
+                pull_queue(s, [2] * 120, [NIGHTS] * 120, NIGHTS[-1][0], 0, seed) for seed in range(3)
+            )
+        )
+        / 3
+    )
     assert abs(sorted(finishes)[1] / mn.forecast(s).summary["p50_seconds"] - 1) < 0.05
     ours = seconds(lambda: mn.forecast(s).summary, 3)
-    yield faster("`forecast`: 120 Macs, 80,000 tasks, per run of 200", ours / 200, "the SimPy model", theirs, "50x")
+    yield faster(
+        "`forecast`: 120 Macs, 80,000 tasks, per run of 200", ours / 200, "the SimPy model", theirs, "50x"
+    )
     for what, larger in (("tasks", s.replace(records_per_task=50)), ("Macs", s.replace(workers=1200))):
-        yield within(f"Ten times the {what}", seconds(lambda larger=larger: mn.forecast(larger).summary, 1), "that forecast", ours, "15x")
+        yield within(
+            f"Ten times the {what}",
+            seconds(lambda larger=larger: mn.forecast(larger).summary, 1),
+            "that forecast",
+            ours,
+            "15x",
+        )

@@ -8,6 +8,7 @@ from pathlib import Path
 import ipywidgets
 import nbclient
 import nbformat
+from IPython.display import display
 
 import minions_nb as mn
 
@@ -16,10 +17,18 @@ from .measure import FOUR, OFFICE, faster, once, seconds, within
 MOVES = 25
 
 
+def _interact(explorer, field):
+    stops = explorer.controls[field].stops
+
+    def new_figure(stop):
+        explorer.changes[field] = stops[stop]
+        display({"image/png": explorer.make_chart().render("png", 96)}, raw=True)
+
+    return ipywidgets.interactive(new_figure, stop=(0, len(stops) - 1))
+
+
 def in_kernel():
     """Per explorer: a move, its twin's move, and the part of each that only computes the chart's data."""
-    from IPython.display import display
-
     s, times = FOUR.replace(deadline_seconds="10 min"), {}
     for name, explorer, field in (
         ("budget", mn.explore.budget(s), "records"),
@@ -32,14 +41,16 @@ def in_kernel():
         display(explorer)
         control = explorer.controls[field]
 
-        def new_figure(stop, explorer=explorer, control=control, field=field):
-            explorer.changes[field] = control.stops[stop]
-            display({"image/png": explorer.make_chart().render("png", 96)}, raw=True)
-
-        twin = ipywidgets.interactive(new_figure, stop=(0, len(control.stops) - 1))
-        stops = [stop for stop in range(len(control.stops) // 3, len(control.stops)) if stop != control.slider.value][:MOVES]
+        twin = _interact(explorer, field)
+        stops = [
+            stop
+            for stop in range(len(control.stops) // 3, len(control.stops))
+            if stop != control.slider.value
+        ][:MOVES]
         times[name] = [
-            statistics.median(once(lambda slider=slider, stop=stop: setattr(slider, "value", stop)) for stop in stops)
+            statistics.median(
+                once(lambda slider=slider, stop=stop: setattr(slider, "value", stop)) for stop in stops
+            )
             for slider in (control.slider, twin.children[0])
         ] + [seconds(explorer.make_chart)]
         assert explorer.error is None
@@ -48,20 +59,34 @@ def in_kernel():
 
 def explorers(options):
     result = options.scratch / "moves.json"
-    code = f"from tests.benchmarks.drawing import *\nPath({str(result)!r}).write_text(json.dumps(in_kernel()))"
+    code = (
+        f"from tests.benchmarks.drawing import *\nPath({str(result)!r}).write_text(json.dumps(in_kernel()))"
+    )
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     nbclient.execute(notebook, cwd=str(Path(__file__).parents[2]))
     for name, (ours, twin, computing) in json.loads(result.read_text()).items():
         yield faster(f"`explore.{name}`, slider to picture", ours, "`interact` with a new figure", twin, "5x")
         if name == "forecast":
-            yield faster("The same, less the 20 runs that both simulate", ours - computing, "", twin - computing, "5x")
+            yield faster(
+                "The same, less the 20 runs that both simulate", ours - computing, "", twin - computing, "5x"
+            )
 
 
 def reviews(options):
     plot, result = mn.plot, mn.forecast(OFFICE)
-    for name, s, more in (("ten fields", FOUR, []), ("120 Macs and a forecast", OFFICE, [plot.fleet(OFFICE), plot.burndown(result), plot.times(result)])):
-        figures = [chart.figure for chart in (plot.headroom(s), plot.transfer(s), plot.bound(s), plot.sensitivity(s), *more)]
-        saving = seconds(lambda figures=figures: [figure.savefig(io.BytesIO(), format="svg") for figure in figures])
+    for name, s, more in (
+        ("ten fields", FOUR, []),
+        ("120 Macs and a forecast", OFFICE, [plot.fleet(OFFICE), plot.burndown(result), plot.times(result)]),
+    ):
+        figures = [
+            chart.figure
+            for chart in (plot.headroom(s), plot.transfer(s), plot.bound(s), plot.sensitivity(s), *more)
+        ]
+        saving = seconds(
+            lambda figures=figures: [figure.savefig(io.BytesIO(), format="svg") for figure in figures]
+        )
         ours = seconds(lambda s=s: mn.review(s, options.scratch / "review.html"))
         assert (options.scratch / "review.html").read_text("utf-8").count("<img") == len(figures)
-        yield within(f"`review`, {name}", ours, f"`savefig` of its {len(figures)} finished figures", saving, "2x")
+        yield within(
+            f"`review`, {name}", ours, f"`savefig` of its {len(figures)} finished figures", saving, "2x"
+        )

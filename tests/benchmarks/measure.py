@@ -28,6 +28,12 @@ def seconds(work, repeat=7):
     return statistics.median(once(work) for _ in range(repeat))
 
 
+def in_turns(*works, repeat=15):
+    """Each one's median, taking turns, so that all meet the same allocator and the same neighbours."""
+    rounds = [[once(work) for work in works] for _ in range(repeat + 1)]
+    return np.median(rounds[1:], axis=0)
+
+
 def peak_bytes(work):
     """The most that Python and NumPy hold at once. Arrow's and Numba's own buffers are not seen."""
     tracemalloc.start()
@@ -78,5 +84,7 @@ def request_log(path, rows):
     moments = np.sort(np.random.default_rng(0).integers(0, 86_400 * 10**6, rows)).astype("timedelta64[us]")
     import polars
 
-    polars.DataFrame({"timestamp": np.datetime64("2026-03-02") + moments, "tokens": np.arange(rows) % 4000}).write_csv(path)
+    polars.DataFrame(
+        {"timestamp": np.datetime64("2026-03-02") + moments, "tokens": np.arange(rows) % 4000}
+    ).write_csv(path)
     return path

@@ -1,4 +1,4 @@
-"""The simulator against a Python loop around nv-ingest's own controller, and the policies against each other."""
+"""The simulator against a Python loop around nv-ingest's controller, and policies against each other."""
 
 import logging
 import math
@@ -23,10 +23,15 @@ LIMITS = mn.Limits(max_replicas=150, memory_bytes=2**40, cores=256)
 def published(wheel):
     """nv-ingest's controller, loaded from its wheel, with a stand-in for its look at this machine."""
     probe = types.SimpleNamespace(get_effective_cores=lambda: LIMITS.cores, get_details=dict)
-    sys.modules["nv_ingest_api.util.system.hardware_info"] = types.SimpleNamespace(SystemResourceProbe=lambda: probe)
+    sys.modules["nv_ingest_api.util.system.hardware_info"] = types.SimpleNamespace(
+        SystemResourceProbe=lambda: probe
+    )
     module = sys.modules["published"] = types.ModuleType("published")
     with zipfile.ZipFile(wheel) as archive:
-        exec(archive.read("nv_ingest/framework/orchestration/ray/util/pipeline/pid_controller.py"), vars(module))
+        exec(
+            archive.read("nv_ingest/framework/orchestration/ray/util/pipeline/pid_controller.py"),
+            vars(module),
+        )
     logging.disable()
     return module
 
@@ -34,7 +39,9 @@ def published(wheel):
 def python_loop(module, load, stages, policy):
     """Replica-hours, mean wait and p95 wait by the kit's model, for records that take whole steps."""
     names = [stage.name for stage in stages]
-    pid = module.PIDController(policy.kp, policy.ki, 0, dict.fromkeys(names, 1024), policy.target_queue_depth, 10, 0.1, 1.5)
+    pid = module.PIDController(
+        policy.kp, policy.ki, 0, dict.fromkeys(names, 1024), policy.target_queue_depth, 10, 0.1, 1.5
+    )
     manager = module.ResourceConstraintManager(LIMITS.max_replicas, LIMITS.memory_bytes // 2**20, 0, 0)
     each = [max(1, int(stage.records_per_second)) for stage in stages]
     lines = [deque([0] * max(1, round(1 / stage.records_per_second))) for stage in stages]
@@ -47,11 +54,19 @@ def python_loop(module, load, stages, policy):
         elif second % 30 == 0:
             holding = [-(-records // size) for records, size in zip(busy, each, strict=True)]
             metrics = {
-                name: {"replicas": ready[i], "queue_depth": queue[i], "processing": holding[i], "min_replicas": 1, "max_replicas": 64}
+                name: {
+                    "replicas": ready[i],
+                    "queue_depth": queue[i],
+                    "processing": holding[i],
+                    "min_replicas": 1,
+                    "max_replicas": 64,
+                }
                 for i, name in enumerate(names)
             }
             used = 1024 * sum(map(max, ready, holding))
-            final = manager.apply_constraints(pid.calculate_initial_proposals(metrics), sum(queue) + sum(busy), used, 0)
+            final = manager.apply_constraints(
+                pid.calculate_initial_proposals(metrics), sum(queue) + sum(busy), used, 0
+            )
             for i, name in enumerate(names):
                 ready[i] = min(final[name], max(ready[i], holding[i]))
                 starting[i] = final[name] - ready[i]
@@ -75,28 +90,44 @@ def simulator(options):
         return
     module, load = published(options.nv_ingest), mn.loads.daily(2, 22)
     counts = load.astype(int).tolist()
-    stages = [STAGE.replace(name=name, records_per_second=rate) for name, rate in (("a", 2), ("b", 0.5), ("c", 1))]
+    stages = [
+        STAGE.replace(name=name, records_per_second=rate) for name, rate in (("a", 2), ("b", 0.5), ("c", 1))
+    ]
     gains = product((0.01, 0.03, 0.1, 0.2), (0, 0.0001, 0.001, 0.01), (0, 10, 50, 200))
     policies = [mn.NvIngestPID(*setting) for setting in gains]
     theirs = []
     loop = once(lambda: theirs.extend(python_loop(module, counts, stages, policy) for policy in policies))
     table = mn.compare(load, stages, policies, LIMITS)
-    np.testing.assert_allclose(table[["replica_hours", "mean_wait_seconds"]], np.array(theirs)[:, :2], rtol=1e-9)
+    np.testing.assert_allclose(
+        table[["replica_hours", "mean_wait_seconds"]], np.array(theirs)[:, :2], rtol=1e-9
+    )
     ours = seconds(lambda: mn.compare(load, stages, policies, LIMITS), 15)
     baseline = "a Python loop around nv-ingest's controller"
     yield faster("`compare`: 64 policies, 3 stages, a day of 1 s steps", ours, baseline, loop, "200x")
     ten = 10 * seconds(lambda: python_loop(module, counts, [STAGE], mn.NvIngestPID()))
     for kind in (mn.PID, mn.NvIngestPID):
         ours = seconds(lambda kind=kind: mn.tune(load, STAGE, kind, 60), 5)
-        yield within(f"`tune` of `{kind.__name__}`, a day of 1 s steps", ours, "10 runs of that loop", ten, "under 1x")
+        yield within(
+            f"`tune` of `{kind.__name__}`, a day of 1 s steps", ours, "10 runs of that loop", ten, "under 1x"
+        )
     many, few = (peak_bytes(lambda n=n: mn.tune(load, STAGE, mn.PID, 60, trials=n)) for n in (1280, 128))
-    yield "Its peak memory, 1,280 trials", f"{many / 1e6:.1f} MB", "128 trials", f"{few / 1e6:.1f} MB", f"{many / few:.2f}x", "no growth"
+    yield (
+        "Its peak memory, 1,280 trials",
+        f"{many / 1e6:.1f} MB",
+        "128 trials",
+        f"{few / 1e6:.1f} MB",
+        f"{many / few:.2f}x",
+        "no growth",
+    )
 
 
 def logs(options):
     path = request_log(options.scratch / "requests.csv", 5_000_000)
     assert mn.read_load(path).sum() == 5_000_000
-    ours, theirs = seconds(lambda: mn.read_load(path), 3), seconds(lambda: pd.read_csv(path, parse_dates=["timestamp"]), 3)
+    ours, theirs = (
+        seconds(lambda: mn.read_load(path), 3),
+        seconds(lambda: pd.read_csv(path, parse_dates=["timestamp"]), 3),
+    )
     yield within("`read_load`, a log of 5M requests", ours, "`pd.read_csv` with dates", theirs, "3x")
 
 
@@ -110,9 +141,15 @@ def _loads(folder):
             yield "NAB taxi", mn.read_load(folder / "nab_nyc_taxi.csv", 5, "count")
     yield "Synthetic daily", mn.loads.daily(2, 22, "2d", seed=11)
     yield "Synthetic bursts", mn.loads.burst(3, 22, "8h", seed=12)
-    yield "Synthetic square wave", mn.loads.burst(6, 22, "12h", every_seconds="2h", lasting_seconds="1h", seed=13)
+    yield (
+        "Synthetic square wave",
+        mn.loads.burst(6, 22, "12h", every_seconds="2h", lasting_seconds="1h", seed=13),
+    )
     yield "Synthetic spikes", mn.loads.burst(1, 22, "6h", every_seconds=900, lasting_seconds=60, seed=14)
-    yield "Synthetic on and off", mn.loads.burst(0, 22, "8h", every_seconds="1h", lasting_seconds=600, seed=15)
+    yield (
+        "Synthetic on and off",
+        mn.loads.burst(0, 22, "8h", every_seconds="1h", lasting_seconds=600, seed=15),
+    )
 
 
 def policies(options):
@@ -120,20 +157,35 @@ def policies(options):
     kinds, tuned, untuned, ratios = (mn.PID, mn.NvIngestPID, mn.HPA, mn.Fixed), [], [], {}
 
     def cell(row):
-        return f"{row.idle_replica_hours:,.2f} ({row.p95_wait_seconds:.0f} s{', misses' * (row.p95_wait_seconds > 60)})"
+        wait = row.p95_wait_seconds
+        return f"{row.idle_replica_hours:,.2f} ({wait:.0f} s{', misses' * (wait > 60)})"
 
     for name, raw in _loads(options.traces):
         load = raw * (48 * 0.5 * 60 / raw.resample("60s", origin="start").sum().max())
         seen, unseen = load.iloc[: len(load) // 2], load.iloc[len(load) // 2 :]
-        scores = list(mn.compare(unseen, STAGE, [mn.tune(seen, STAGE, kind, 60).best for kind in kinds]).itertuples())
-        peer = min((row.idle_replica_hours for row in scores[1:] if row.p95_wait_seconds <= 60), default=math.nan)
+        scores = list(
+            mn.compare(unseen, STAGE, [mn.tune(seen, STAGE, kind, 60).best for kind in kinds]).itertuples()
+        )
+        peer = min(
+            (row.idle_replica_hours for row in scores[1:] if row.p95_wait_seconds <= 60), default=math.nan
+        )
         ratios[name] = scores[0].idle_replica_hours / peer
         tuned.append((name, *map(cell, scores), f"{ratios[name]:.2f}"))
         ours, theirs = mn.compare(load, STAGE, [mn.PID(), mn.NvIngestPID()]).itertuples()
-        untuned.append((name, cell(ours), cell(theirs), f"{ours.idle_replica_hours / theirs.idle_replica_hours:.3f}", ours.limit_breaches))
+        untuned.append(
+            (
+                name,
+                cell(ours),
+                cell(theirs),
+                f"{ours.idle_replica_hours / theirs.idle_replica_hours:.3f}",
+                ours.limit_breaches,
+            )
+        )
     public = [ratio for name, ratio in ratios.items() if not name.startswith("Synthetic")]
     for name, values in (("all", list(ratios.values())), ("public traces", public)):
         if values:
-            tuned.append((f"Geometric mean, {name}", "", "", "", "", f"{np.exp(np.nanmean(np.log(values))):.2f}"))
+            tuned.append(
+                (f"Geometric mean, {name}", "", "", "", "", f"{np.exp(np.nanmean(np.log(values))):.2f}")
+            )
     markdown(["Load", *(f"`{kind.__name__}`" for kind in kinds), "PID / best peer that holds"], tuned)
     markdown(["Load", "`PID()`", "`NvIngestPID()`", "Ratio", "PID's breaches"], untuned)

@@ -10,7 +10,7 @@ import polars as pl
 import minions_nb as mn
 from minions_nb.inputs.scenario_file import stored_fields
 
-from .measure import FOUR, faster, inventory, once, peak_bytes, python, seconds, within
+from .measure import FOUR, faster, in_turns, inventory, once, peak_bytes, python, seconds, within
 
 AXES = {
     "records": np.arange(1, 101) * 100_000,
@@ -66,7 +66,9 @@ def sweeps(options):
     time = seconds(ours, 21)
     fields = stored_fields(FOUR) | {"available_memory_bytes": list(FOUR.available_memory_bytes)}
     calculate = runpy.run_path(options.calculator)["calculate"] if options.calculator else mn.calculate
-    rows = [fields | dict(zip(AXES, row, strict=True)) for row in product(*(a.tolist() for a in AXES.values()))][::20]
+    rows = [
+        fields | dict(zip(AXES, row, strict=True)) for row in product(*(a.tolist() for a in AXES.values()))
+    ][::20]
     np.testing.assert_allclose([float(calculate(row)[BOUND]) for row in rows], grid[BOUND][::20], rtol=1e-15)
 
     def loop():
@@ -75,39 +77,61 @@ def sweeps(options):
 
     whose = "the standalone calculator" if options.calculator else "`mn.calculate`"
     yield faster(work, time, f"a loop over {whose} (every 20th row, times 20)", 20 * seconds(loop, 3), "200x")
-    for name, peer, target in (("plain pandas", plain_pandas, "2x"), ("Polars cross join, to pandas", polars, "faster; aim 2x")):
+    for name, peer, target in (
+        ("plain pandas", plain_pandas, "2x"),
+        ("a Polars cross join, to pandas", polars, "faster; aim 2x"),
+    ):
         pd.testing.assert_frame_equal(peer().drop(columns="problem"), grid.drop(columns="problem"))
-        yield faster(work, time, name, seconds(peer, 21), target)
-    types = [grid[name].dtype for name in grid if name != "problem"] + [np.int8]
-    filling = seconds(lambda: [np.ones(len(grid), dtype) for dtype in types], 21)
-    yield within(work, time, "only filling those columns", filling, "1.2x, if pandas is not 2x")
+        time, theirs = in_turns(ours, peer, repeat=31)
+        yield faster(work, time, name, theirs, target)
     peak, size = peak_bytes(ours), grid.memory_usage().sum()
-    yield "Its peak memory", f"{peak / 1e6:.0f} MB", "the frame returned", f"{size / 1e6:.0f} MB", f"{peak / size:.2f}x", "1.5x"
+    yield (
+        "Its peak memory",
+        f"{peak / 1e6:.0f} MB",
+        "the frame returned",
+        f"{size / 1e6:.0f} MB",
+        f"{peak / size:.2f}x",
+        "1.5x",
+    )
 
 
 def fleets(options):
     inventory(100_000).to_csv(path := options.scratch / "hosts.csv", index=False)
     assert len(mn.read_fleet(path)) == 100_000
-    ours, bare = seconds(lambda: mn.read_fleet(path)), seconds(lambda: pd.read_csv(path))
+    ours, bare = in_turns(lambda: mn.read_fleet(path), lambda: pd.read_csv(path))
     yield within("`read_fleet`, 100,000 hosts", ours, "`pd.read_csv`", bare, "5x")
 
-    axes = {"model_resident_bytes": np.arange(1, 101) * 2**29, "model_download_bytes": np.arange(1, 101) * 10**9, "records": AXES["records"]}
+    axes = {
+        "model_resident_bytes": np.arange(1, 101) * 2**29,
+        "model_download_bytes": np.arange(1, 101) * 10**9,
+        "records": AXES["records"],
+    }
     large, small = (FOUR.replace(fleet=inventory(hosts), cached_workers=None) for hosts in (5000, 4))
-    ours, few = seconds(lambda: mn.sweep(large, **axes), 15), seconds(lambda: mn.sweep(small, **axes), 15)
+    ours, few = in_turns(lambda: mn.sweep(large, **axes), lambda: mn.sweep(small, **axes))
     yield within("Sweep of 1M rows over 5,000 hosts", ours, "the same over 4 hosts", few, "2x")
 
     rng = np.random.default_rng(0)
     nodes = [{"CPU": int(cores), "GPU": 1, "memory": 2**34} for cores in rng.integers(8, 25, 1000)]
     bundles = [{"CPU": float(cores), "GPU": 0.5, "memory": 2**32} for cores in rng.uniform(1, 8, 1000)]
-    configs = [{"bundles": bundles, "strategy": name} for name in ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")]
+    configs = [
+        {"bundles": bundles, "strategy": name} for name in ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
+    ]
     slowest = max(seconds(lambda config=config: mn.place(nodes, config).placed, 3) for config in configs)
     importing = seconds(python("import pandas")) - seconds(python("pass"))
-    yield within("`place`, 1,000 bundles on 1,000 nodes, slowest strategy", slowest, "importing pandas", importing, "under 1x")
+    yield within(
+        "`place`, 1,000 bundles on 1,000 nodes, slowest strategy",
+        slowest,
+        "importing pandas",
+        importing,
+        "under 1x",
+    )
 
 
 def start_up(options):
     once(python("import minions_nb"))
     pandas = seconds(python("import pandas"))
-    yield within("`import minions_nb`", seconds(python("import minions_nb")), "`import pandas`", pandas, "1.5x")
+    yield within(
+        "`import minions_nb`", seconds(python("import minions_nb")), "`import pandas`", pandas, "1.5x"
+    )
     first = seconds(python("import minions_nb as mn; mn.Scenario, mn.sweep"))
     yield within("The same, with `Scenario` and `sweep` loaded", first, "`import pandas`", pandas, "1.5x")

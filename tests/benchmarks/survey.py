@@ -14,19 +14,34 @@ from .measure import FOUR, OFFICE, inventory, markdown, once, peak_bytes, reques
 
 
 def _calls(folder, hosts, rows, hours, records):
-    fleet = inventory(hosts, seed=5).assign(schedule=lambda f: np.where(f.index % 3, "Mon-Fri 18:00-08:00; Sat-Sun", "always"))
+    fleet = inventory(hosts, seed=5).assign(
+        schedule=lambda f: np.where(f.index % 3, "Mon-Fri 18:00-08:00; Sat-Sun", "always")
+    )
     fleet.to_csv(folder / "fleet.csv", index=False)
     s = OFFICE.replace(fleet=fleet, records=records, records_per_second=3)
     s.save(folder / "s.toml")
     log = request_log(folder / "log.csv", rows)
     axes = {"records": np.arange(1, rows // 100 + 1), "vector_dimensions": np.arange(1, 101)}
     grid = mn.sweep(s, **axes)
-    table = grid[list(axes)].assign(**{name: getattr(FOUR, name) for name in FOUR.given if name not in axes} | {"available_memory_bytes": 8e9, "workers": 4})
+    table = grid[list(axes)].assign(
+        **{name: getattr(FOUR, name) for name in FOUR.given if name not in axes}
+        | {"available_memory_bytes": 8e9, "workers": 4}
+    )
     table.head(rows // 10).to_csv(folder / "plans.csv", index=False)
     load = mn.loads.burst(3, 19, hours * 3600, seed=5)
     stages = [mn.Stage(name, rate, 1, 64, startup_seconds=25) for name, rate in (("a", 1.7), ("b", 0.45))]
     run, result = mn.simulate(load, stages, mn.PID()), mn.forecast(s)
-    ticks = pd.DataFrame({"tick": range(hours * 120), "stage": "a", "queue_depth": 5, "replicas": 3, "processing": 3, "min_replicas": 1, "max_replicas": 9})
+    ticks = pd.DataFrame(
+        {
+            "tick": range(hours * 120),
+            "stage": "a",
+            "queue_depth": 5,
+            "replicas": 3,
+            "processing": 3,
+            "min_replicas": 1,
+            "max_replicas": 9,
+        }
+    )
     config = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
     command = [sys.executable, "-c", "import sys; from minions_nb.cli import main; sys.exit(main())"]
     FOUR.replace(available_memory_bytes=[8e9] * hosts).save(folder / "s.json")
@@ -48,11 +63,15 @@ def _calls(folder, hosts, rows, hours, records):
         "`place`, with `.copies`": lambda: mn.place(fleet, config, 4).copies,
         "`loads.burst`": lambda: mn.loads.burst(3, 19, hours * 3600),
         "`simulate`, with `.trace`": lambda: mn.simulate(load, stages, mn.PID()).trace,
-        "`compare` of 4": lambda: mn.compare(load, stages, [mn.PID(), mn.HPA(), mn.NvIngestPID(), mn.Fixed(9)]),
+        "`compare` of 4": lambda: mn.compare(
+            load, stages, [mn.PID(), mn.HPA(), mn.NvIngestPID(), mn.Fixed(9)]
+        ),
         "`tune`": lambda: mn.tune(load, stages, mn.PID, 90),
         "`replay`": lambda: mn.replay(mn.NvIngestPID(), ticks),
         "`forecast`": lambda: mn.forecast(s).backlog,
-        "`rank` of 2": lambda: mn.rank(result, {"a": {"schedule": "always"}, "b": {"bytes_per_component": 1}}),
+        "`rank` of 2": lambda: mn.rank(
+            result, {"a": {"schedule": "always"}, "b": {"bytes_per_component": 1}}
+        ),
         "`most_records`": lambda: mn.most_records(s),
         "`fewest_macs`": lambda: mn.fewest_macs(s),
         "`best_task_size`": lambda: mn.best_task_size(s),
@@ -66,8 +85,12 @@ def _calls(folder, hosts, rows, hours, records):
         "`explore.scaling`, first picture": lambda: mn.explore.scaling(load, stages),
         "`explore.forecast`, first picture": lambda: mn.explore.forecast(s),
         "`review`": lambda: mn.review(s, folder / "r.html"),
-        "`minions-nb budget`": lambda: subprocess.run([*command, "budget", folder / "s.json"], check=True, capture_output=True),
-        "`minions-nb review`": lambda: subprocess.run([*command, "review", folder / "s.toml", "-o", folder / "r.html"], check=True, capture_output=True),
+        "`minions-nb budget`": lambda: subprocess.run(
+            [*command, "budget", folder / "s.json"], check=True, capture_output=True
+        ),
+        "`minions-nb review`": lambda: subprocess.run(
+            [*command, "review", folder / "s.toml", "-o", folder / "r.html"], check=True, capture_output=True
+        ),
     }
 
 
@@ -86,5 +109,8 @@ def survey(options):
     for folder in ("notebooks", "data"):
         shutil.copytree(STARTER / folder, options.scratch / folder)
     notebooks = sorted((options.scratch / "notebooks").glob("*.ipynb"))
-    times = [show(once(lambda path=path: nbclient.execute(nbformat.read(path, 4), cwd=str(path.parent)))) for path in notebooks]
+    times = [
+        show(once(lambda path=path: nbclient.execute(nbformat.read(path, 4), cwd=str(path.parent))))
+        for path in notebooks
+    ]
     markdown([path.stem for path in notebooks], [times])

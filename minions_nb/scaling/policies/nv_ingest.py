@@ -11,7 +11,8 @@ from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
 from .base import Policy
 
 _MB = 2.0**20
-_INTEGRAL, _IDLE_TICKS, _COST_MB, _FLOOR, _SAMPLE_COUNT, _SAMPLES = range(6)  # columns of the state
+# Columns of the state.
+_INTEGRAL, _IDLE_TICKS, _COST_MB, _FLOOR, _MEAN_MB, _REPEATS, _SAMPLE_COUNT, _SAMPLES = range(8)
 
 
 @inner
@@ -46,19 +47,26 @@ def _long_sum(values: Any, start: int, count: int) -> Any:
 
 
 @inner
-def _cost_mb(stage: Any, row: Any) -> Any:
-    """The mean of the latest readings per replica, and no less than the configured cost."""
-    static = 5000.0 if np.isnan(stage.replica_memory_bytes) else max(stage.replica_memory_bytes / _MB, 1.0)
-    sample = stage.stage_memory_bytes / _MB / max(stage.replicas, 1.0)
+def _window_mean(row: Any, sample_mb: float) -> Any:
     for i in range(_SAMPLES, len(row) - 1):
         row[i] = row[i + 1]
-    row[-1] = static if np.isnan(sample) else sample
+    row[-1] = sample_mb
     row[_SAMPLE_COUNT] = min(row[_SAMPLE_COUNT] + 1, len(row) - _SAMPLES)
     count = int(row[_SAMPLE_COUNT])
-    total = (
-        _block_sum(row, len(row) - count, count) if count <= 128 else _long_sum(row, len(row) - count, count)
-    )
-    return max(total / count, static)
+    first = len(row) - count
+    return (_block_sum(row, first, count) if count <= 128 else _long_sum(row, first, count)) / count
+
+
+@inner
+def _cost_mb(stage: Any, state: Any, i: int) -> Any:
+    """The mean of the latest readings per replica, and no less than the configured cost."""
+    static = 5000.0 if np.isnan(stage.replica_memory_bytes) else max(stage.replica_memory_bytes / _MB, 1.0)
+    measured = not np.isnan(stage.stage_memory_bytes)
+    sample = stage.stage_memory_bytes / _MB / max(stage.replicas, 1.0) if measured else static
+    state[i, _REPEATS] = state[i, _REPEATS] + 1 if sample == state[i, -1] else 0
+    if state[i, _REPEATS] <= state.shape[1] - _SAMPLES:  # after that, the window is all this one reading
+        state[i, _MEAN_MB] = _window_mean(state[i], sample)
+    return max(state[i, _MEAN_MB], static)
 
 
 @inner
@@ -122,17 +130,14 @@ class NvIngestPID(Policy):
     def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
         kp, ki, target, _, penalty_factor, boost, _ = settings
         for i, stage in enumerate(stages):
-            row = state[i]
-            row[_COST_MB] = _cost_mb(stage, row)
-            row[_IDLE_TICKS] = row[_IDLE_TICKS] + 1 if stage.queue_depth == 0 and stage.processing == 0 else 0
+            state[i, _COST_MB] = _cost_mb(stage, state, i)
+            idle = stage.queue_depth == 0 and stage.processing == 0
+            idle_ticks = state[i, _IDLE_TICKS] = state[i, _IDLE_TICKS] + 1 if idle else 0
             own_target = target if np.isnan(stage.target_queue_depth) else stage.target_queue_depth
-            error = (stage.queue_depth - own_target) - min(8.0, penalty_factor * row[_IDLE_TICKS] ** 2)
-            pinned = (
-                stage.replicas >= stage.max_replicas if error > 0 else stage.replicas <= stage.min_replicas
-            )
-            if not pinned:
-                row[_INTEGRAL] += error
-            change = kp * error + ki * row[_INTEGRAL]
+            error = (stage.queue_depth - own_target) - min(8.0, penalty_factor * idle_ticks**2)
+            if stage.replicas < stage.max_replicas if error > 0 else stage.replicas > stage.min_replicas:
+                state[i, _INTEGRAL] += error
+            change = kp * error + ki * state[i, _INTEGRAL]
             stage.proposed = stage.replicas + np.rint(change * boost if error > 0 else change)
         _constrain(stages, pipeline[0], state)
 
