@@ -34,11 +34,10 @@ def copy_starter(folder: Path) -> None:
 
 def lab(arguments: Sequence[str]) -> None:
     """Open a folder in JupyterLab. Every argument but the folder is JupyterLab's."""
-    from jupyter_server.serverapp import ServerApp
     from jupyterlab.labapp import LabApp
 
     options, folder = list(arguments), STARTER if not INSTALLED else DEFAULT_FOLDER
-    flags = {f"-{'-' * (len(name) > 1)}{name}" for name in (*LabApp.flags, *ServerApp.flags)}
+    flags = {f"-{'-' * (len(name) > 1)}{name}" for name in LabApp.flags}
     for position, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False)):
         if not word.startswith("-") and (not before.startswith("-") or "=" in before or before in flags):
             folder = Path(options.pop(position)).expanduser()
@@ -86,6 +85,7 @@ def _refresh(file: Path) -> bool:
         coalesce_streams=True,
         store_widget_state=False,
         skip_cells_with_tag="nbval-skip",
+        extra_arguments=["--IPKernelApp.log_level=ERROR"],
     )
     try:
         client.execute()

@@ -8,7 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -113,17 +113,14 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
                 raise InputError(
                     f"the workbook unzips to over {human.size(MOST_SHEET_BYTES)}; save it as CSV"
                 )
-        book = calamine.load_workbook(io.BytesIO(content))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"no sheet {sheet!r}; it has {listed(book.sheet_names)}")
-        sheets = {
-            name: [
-                [_cell_text(cell) for cell in row] for row in book.get_sheet_by_name(name).to_python(False)
-            ]
-            for name in (book.sheet_names if sheet is None else [sheet])
-        }
+        with pd.ExcelFile(io.BytesIO(content), "calamine") as book:
+            names = list(map(str, book.sheet_names))
+            if sheet is not None and sheet not in names:
+                raise InputError(f"no sheet {sheet!r}; it has {listed(names)}")
+            frames = pd.read_excel(book, [sheet] if sheet else names, header=None, dtype=str, na_filter=False)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"not a readable workbook: {error}") from None
+    sheets = {name: frame.fillna("").to_numpy().tolist() for name, frame in frames.items()}
     found = {name: _header_row(rows[:_HEAD_ROWS], is_heading) for name, rows in sheets.items()}
     best = [name for name in found if found[name][0] == max(score for score, _ in found.values())]
     score, header = found[best[0]]
@@ -134,10 +131,6 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
     rows = sheets[best[0]]
     body = pd.DataFrame(rows[header + 1 :], index=range(header + 2, len(rows) + 1), dtype="str")
     return _under(rows[header], body, delimiter=",")
-
-
-def _cell_text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def _delimited(text: str, is_heading: IsHeading) -> Table:
@@ -199,7 +192,8 @@ def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
     if not ragged:
         return cells
     cells.index = pd.Index(np.delete(np.arange(1, len(cells) + len(ragged) + 1), np.array(list(ragged)) - 1))
-    return pd.concat([cells, pd.DataFrame(others, index=list(ragged), dtype="str")]).sort_index()
+    padded = pd.DataFrame(dict(enumerate(zip_longest(*others))), list(ragged), dtype="str")
+    return pd.concat([cells, padded]).sort_index()
 
 
 def _under(headings: Sequence[str], body: pd.DataFrame, delimiter: str) -> Table:

@@ -22,7 +22,7 @@ class _Font(NamedTuple):
 
     @property
     def properties(self) -> FontProperties:
-        return FontProperties(list(self.family), size=self.points)
+        return FontProperties(family=list(self.family), size=self.points)
 
     @property
     def em(self) -> int:

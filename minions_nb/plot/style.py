@@ -33,7 +33,12 @@ def _settings() -> dict[str, Any]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     ours = {
         # Only installed fonts are listed: matplotlib logs a line for every miss.
-        "font.family": ["DejaVu Sans", *[name for name in _CHINESE_FONTS if name in installed][:1]],
+        "font.family": [
+            "DejaVu Sans",
+            *[name for name in _CHINESE_FONTS if name in installed][:1],
+            "sans-serif",
+        ],
+        "font.sans-serif": ["DejaVu Sans", "Helvetica Neue", "Arial"],
         "font.size": 9.5,
         "text.color": INK,
         "text.parse_math": False,  # a host may be called $x_1$
@@ -42,6 +47,7 @@ def _settings() -> dict[str, Any]:
         "axes.axisbelow": True,
         "grid.color": FAINT,
         "lines.linewidth": 1.6,
+        "svg.fonttype": "none",  # text stays text: the viewer finds a font for any script
         "svg.hashsalt": "minions-nb",
         "pdf.fonttype": 42,
     }

@@ -73,7 +73,9 @@ def _count_meeting(have: Sequence[Any], need: Sequence[Any], among: Sequence[Any
         order = np.argsort(full[int(np.argmax(shape))], axis=None)
         counts = np.empty((len(among), len(order)), np.int64)
         for half in np.array_split(order, 2):
-            counts[:, half] = _count_meeting(have, [needs.flat[half] for needs in full], among)
+            halves = _count_meeting(have, [needs.flat[half] for needs in full], among)
+            for count, part in zip(counts, halves, strict=True):
+                count[half] = part
         return [count.reshape(full[0].shape) for count in counts]
     host_cells = np.ravel_multi_index(host_ranks, shape)
     need_cells = sum(

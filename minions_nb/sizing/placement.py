@@ -189,7 +189,7 @@ def place(
     check_creatable(bundles)
     names = {name for bundle in bundles for name in bundle if bundle[name]}
     resources = sorted(names, key=lambda name: ({"GPU": 0, "memory": 2, "CPU": 3}.get(name, 1), name))
-    source = nodes if isinstance(nodes, list | tuple) else Fleet(nodes)
+    source = nodes if isinstance(nodes, list | tuple | Fleet) else Fleet(nodes)
     if not 0 < len(source) <= MOST_NODES:
         raise InputError(f"nodes: there are {len(source):,}; a cluster has 1 to {MOST_NODES:,}")
     table = _nodes_of(source, resources) if isinstance(source, Fleet) else _listed_nodes(source)

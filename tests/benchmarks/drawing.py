@@ -6,13 +6,14 @@ import statistics
 from pathlib import Path
 
 import ipywidgets
+import matplotlib
 import nbclient
 import nbformat
 from IPython.display import display
 
 import minions_nb as mn
 
-from .measure import FOUR, OFFICE, faster, once, seconds, within
+from .measure import FOUR, OFFICE, faster, in_turns, once, seconds, within
 
 MOVES = 25
 
@@ -35,6 +36,7 @@ def in_kernel():
         ("headroom", mn.explore.headroom(OFFICE), "model_resident_bytes"),
         ("sweep", mn.explore.sweep(s), "vector_dimensions"),
         ("fleet", mn.explore.fleet(OFFICE), "extra_memory_bytes"),
+        ("placement", mn.explore.placement(OFFICE.fleet, {"bundle_per_worker": {"GPU": 1}}, 8), "memory"),
         ("scaling", mn.explore.scaling(), "kp"),
         ("forecast", mn.explore.forecast(OFFICE), "shared_bytes_per_second"),
     ):
@@ -72,6 +74,12 @@ def explorers(options):
             )
 
 
+def _save(figures):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):  # as the kit saves them, which is the quicker way
+        for figure in figures:
+            figure.savefig(io.BytesIO(), format="svg")
+
+
 def reviews(options):
     plot, result = mn.plot, mn.forecast(OFFICE)
     for name, s, more in (
@@ -82,11 +90,13 @@ def reviews(options):
             chart.figure
             for chart in (plot.headroom(s), plot.transfer(s), plot.bound(s), plot.sensitivity(s), *more)
         ]
-        saving = seconds(
-            lambda figures=figures: [figure.savefig(io.BytesIO(), format="svg") for figure in figures]
+        saving, ours, forecasting = in_turns(
+            lambda figures=figures: _save(figures),
+            lambda s=s: mn.review(s, options.scratch / "review.html"),
+            lambda s=s: mn.forecast(s),
         )
-        ours = seconds(lambda s=s: mn.review(s, options.scratch / "review.html"))
         assert (options.scratch / "review.html").read_text("utf-8").count("<img") == len(figures)
-        yield within(
-            f"`review`, {name}", ours, f"`savefig` of its {len(figures)} finished figures", saving, "2x"
-        )
+        baseline = f"`savefig` of its {len(figures)} figures, already built"
+        yield within(f"`review`, {name}", ours, baseline, saving, "2x")
+        if more:
+            yield within("The same, less the forecast's 200 runs", ours - forecasting, "", saving, "2x")

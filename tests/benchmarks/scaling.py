@@ -7,6 +7,8 @@ import types
 import warnings
 import zipfile
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -95,15 +97,20 @@ def simulator(options):
     ]
     gains = product((0.01, 0.03, 0.1, 0.2), (0, 0.0001, 0.001, 0.01), (0, 10, 50, 200))
     policies = [mn.NvIngestPID(*setting) for setting in gains]
-    theirs = []
-    loop = once(lambda: theirs.extend(python_loop(module, counts, stages, policy) for policy in policies))
-    table = mn.compare(load, stages, policies, LIMITS)
+    table, theirs, loop, times = mn.compare(load, stages, policies, LIMITS), [], 0, []
+    one_thread = ThreadPoolExecutor(1)
+    for policy in policies:  # in turns, so that both meet the same neighbours on a shared machine
+        loop += once(lambda policy=policy: theirs.append(python_loop(module, counts, stages, policy)))
+        times.append(
+            [once(partial(mn.compare, load, stages, policies, LIMITS, on)) for on in (None, one_thread)]
+        )
     np.testing.assert_allclose(
         table[["replica_hours", "mean_wait_seconds"]], np.array(theirs)[:, :2], rtol=1e-9
     )
-    ours = seconds(lambda: mn.compare(load, stages, policies, LIMITS), 15)
+    ours, alone = np.median(times, axis=0)
     baseline = "a Python loop around nv-ingest's controller"
     yield faster("`compare`: 64 policies, 3 stages, a day of 1 s steps", ours, baseline, loop, "200x")
+    yield faster("The same on one thread", alone, "", loop, "")
     ten = 10 * seconds(lambda: python_loop(module, counts, [STAGE], mn.NvIngestPID()))
     for kind in (mn.PID, mn.NvIngestPID):
         ours = seconds(lambda kind=kind: mn.tune(load, STAGE, kind, 60), 5)

@@ -1,0 +1,34 @@
+# conda env create && conda activate minions-nb && minions-nb lab
+name: minions-nb
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - chardet>=7.4
+  - huggingface_hub>=1.0
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyterlab>=4.4
+  - matplotlib-base>=3.10
+  - nbclient>=0.10
+  - nbformat>=5.10
+  - nbval>=0.11
+  - numba>=0.63
+  - numpy>=2.0
+  - pandas>=3.0
+  - pillow>=10
+  - pyarrow>=18
+  - pydantic>=2.9
+  - python-calamine>=0.3
+  - scipy>=1.15
+  - tomli-w>=1.0
+  - tqdm>=4.66
+  - traitlets>=5.14
+  # For the tests.
+  - distributed>=2025.1
+  - openpyxl>=3.1
+  - simpy>=4.1
+  - pip
+  - pip:
+      - --editable .

@@ -1,0 +1,69 @@
+import math
+
+import pandas as pd
+import pytest
+
+import minions_nb as mn
+from tests.common import FOUR, refused
+
+QUICK = FOUR.replace(records_per_second=100, cached_workers=4, shared_bytes_per_second="1000 TB/s")
+CHANCY = QUICK.replace(deadline_seconds=2000, throughput_spread=0.2, mean_seconds_between_interruptions="1h")
+PRICED = QUICK.replace(
+    watts_per_worker=36, price_per_kwh=1, rental_price_per_hour=3.6, rental_records_per_second=1000
+)
+
+
+def test_rank_is_best_first_and_keeps_changes_with_no_effect():
+    actions = {
+        "no effect": {"extra_memory_bytes": 0},
+        "unmeasured": {"model": "all-MiniLM-L6-v2"},
+        "faster": {"records_per_second": 500},
+        "slower": {"records_per_second": 50},
+    }
+    table = mn.rank(CHANCY, actions, 40)
+    assert table.index.tolist() == ["faster", "no effect", "slower", "unmeasured"]
+    assert table["verdict"].tolist() == ["on time", "late", "late", "unknown"]
+    assert table.loc["no effect", "saved_seconds"] == 0  # the same random draws
+    with refused("action 'typo': unknown field"):
+        mn.rank(CHANCY, {"typo": {"record": 1}})
+
+
+def test_most_records():
+    value = mn.most_records(CHANCY).value
+    verdicts = [
+        mn.forecast(CHANCY.replace(records=round(n))).summary["verdict"] for n in (value, 1.01 * value)
+    ]
+    assert verdicts == ["on time", "at risk"]
+
+
+def test_fewest_macs_and_which():
+    fleet = pd.DataFrame({"host": list("abcde"), "memory": 32, "records_per_second": [50, 400, 10, 200, 900]})
+    s = QUICK.replace(fleet=fleet.assign(schedule=["always"] * 4 + ["Sun"]), deadline_seconds=1800)
+    answer = mn.fewest_macs(s)
+    assert (answer.value, answer.hosts) == (2, ("b", "d"))
+    assert mn.fewest_macs(s.replace(deadline_seconds=60)).value is None
+
+
+def test_best_task_size_avoids_long_lost_tasks():
+    s = CHANCY.replace(records_per_task=100_000, task_timeout_seconds=10)
+    best = s.replace(records_per_task=mn.best_task_size(s).value)
+    assert mn.forecast(best).summary["p90_seconds"] < 0.8 * mn.forecast(s).summary["p90_seconds"]
+
+
+def test_one_more_mac_can_make_it_slower():
+    chart = mn.plot.macs(FOUR.replace(available_memory_bytes="8 GB", workers=60, records_per_second=200))
+    assert chart.data["p50_seconds"].idxmin() in (10, 11, 12)  # 40 n + 5,000 / n is least at 11
+    assert "more make it slower" in chart.finding
+
+
+def test_cost_worked_by_hand():
+    cost = mn.cost(PRICED.replace(setup_cost=9))  # 10,000 Mac-seconds at 36 W, against 1,000 GPU-seconds
+    assert (cost.electricity_cost, cost.rental_cost, cost.break_even_records) == pytest.approx((0.1, 1, 1e7))
+    assert cost.reason.startswith("Renting wins")
+    assert mn.cost(PRICED).reason.startswith("The Macs are cheaper")
+    assert mn.cost(PRICED.replace(price_per_kwh=20)).break_even_records == math.inf
+
+
+def test_no_price_is_assumed():
+    with refused("price_per_kwh: is missing"):
+        mn.cost(PRICED.replace(price_per_kwh=None))

@@ -1,0 +1,149 @@
+import io
+from datetime import datetime
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import minions_nb as mn
+from minions_nb.explore.controls import Choice, Entry
+from tests.common import BOUND, FOUR, OFFICE
+
+TIMED = FOUR.replace(deadline_seconds="10 min")
+SMALL_OFFICE = OFFICE.replace(records="4M")
+STAGE = mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20)
+GROUP = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
+LOAD = mn.loads.burst(2, 20)
+
+
+def placement_chart(e):
+    value = {name: control.value for name, control in e.controls.items()}
+    config = {
+        "bundle_per_worker": {name: value[name] for name in ("GPU", "CPU", "memory")},
+        "strategy": value["strategy"],
+    }
+    return mn.plot.placement(mn.place(OFFICE.fleet, config, value["tensor_parallel_size"]))
+
+
+def sweep_chart(e):
+    x, y = e.controls["x"].value, e.controls["y"].value
+    return mn.plot.sweep(mn.sweep(e.scenario, **{name: e.chart.data[name].unique() for name in (x, y)}), x, y)
+
+
+# Each explorer, and the static chart of its current inputs.
+EXPLORERS = {
+    "budget": (lambda: mn.explore.budget(TIMED), lambda e: mn.plot.budget(e.scenario)),
+    "headroom": (lambda: mn.explore.headroom(OFFICE), lambda e: mn.plot.headroom(e.scenario)),
+    "fleet": (lambda: mn.explore.fleet(OFFICE), lambda e: mn.plot.headroom(e.scenario)),
+    "placement": (lambda: mn.explore.placement(OFFICE.fleet, GROUP, 4), placement_chart),
+    "sweep": (lambda: mn.explore.sweep(TIMED), sweep_chart),
+    "forecast": (
+        lambda: mn.explore.forecast(SMALL_OFFICE, runs=4),
+        lambda e: mn.plot.burndown(mn.forecast(e.scenario, 4)),
+    ),
+    "scaling": (
+        lambda: mn.explore.scaling(LOAD, STAGE),
+        lambda e: mn.plot.trace(mn.simulate(e.load, STAGE, e.policy, e.limits)),
+    ),
+}
+TYPED = {"start": "Mon 08:00", "schedule": "Sat-Sun"}
+
+
+def pixels(png):
+    return np.asarray(Image.open(io.BytesIO(png)).convert("L"), float)
+
+
+def test_every_explorer_is_covered():
+    assert EXPLORERS.keys() == set(mn.explore.__all__)
+
+
+@pytest.mark.parametrize("name", EXPLORERS)
+def test_every_control_redraws_the_chart_of_the_new_inputs(name):
+    make, static = EXPLORERS[name]
+    for field in make().controls:
+        explorer = make()
+        control, before = explorer.controls[field], explorer.image.value
+        if isinstance(control, Choice):
+            control.dropdown.value = list(control.options)[2]
+        elif not isinstance(control, Entry):
+            control.value = OFFICE.fleet.head(9)
+        elif field in TYPED:
+            control.text.value = TYPED[field]
+        else:
+            third = control.slider.max // 3
+            control.slider.value = third if abs(control.slider.value - third) > 1 else 2 * third
+        assert explorer.error is None, field
+        assert explorer.chart.data.equals(static(explorer).data), field
+        holders = [getattr(explorer, part, None) for part in ("scenario", "policy", "limits")]
+        if isinstance(control, Entry) and field != "load_scale" and name != "placement":
+            assert [getattr(one, field) for one in holders if hasattr(one, field)] == [control.value]
+        assert explorer.image.value != before or field in ("records", "shared_bytes_per_second"), field
+
+
+@pytest.mark.parametrize("name", EXPLORERS)
+def test_the_live_picture_is_the_charts_picture(name):
+    explorer = EXPLORERS[name][0]()
+    control = next(control for control in explorer.controls.values() if isinstance(control, Entry))
+    for step in (-9, 1, 1):
+        control.slider.value += step
+    live, fresh = pixels(explorer.image.value), pixels(explorer.chart.render("png", 96))
+    blurred = (live - fresh).reshape(27, 20, 48, 20).mean(axis=(1, 3))  # letters may sit a pixel apart
+    assert abs(blurred).max() < 20
+
+
+def test_a_typed_value_reaches_the_plotted_data():
+    explorer = mn.explore.budget(FOUR)
+    control = explorer.controls["shared_bytes_per_second"]
+    control.text.value = "500 Mbps"
+    assert (control.value, control.text.value) == (62_500_000, "500 Mbit/s")
+    assert explorer.chart.data[BOUND].iloc[0] == explorer.figure.axes[1].lines[-1].get_xdata()[0] == 337.152
+    assert explorer.scenario == FOUR.replace(shared_bytes_per_second="500 Mbit/s")
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "message"),
+    [
+        ("cached_workers", "9", "more than the 4 workers"),
+        ("records", "<b>", "cannot read"),
+        ("records", "1e30", "int64"),
+    ],
+)
+def test_an_impossible_input_shows_its_message_and_no_stale_picture(field, typed, message):
+    explorer = mn.explore.budget(FOUR)
+    explorer.controls[field].text.value = typed
+    assert message in explorer.message.value and "<b>" not in explorer.message.value
+    assert (explorer.image.value, explorer.figure) == (b"", None)
+    explorer.controls[field].value = 2
+    assert explorer.image.value and not explorer.message.value
+
+
+def test_an_uploaded_inventory():
+    explorer = mn.explore.fleet(OFFICE.replace(records_per_second=None))
+
+    def upload(text):
+        file = {"name": "macs.csv", "type": "", "size": 0, "last_modified": datetime.now()}
+        explorer.controls["fleet"].upload.value = [file | {"content": memoryview(text.encode())}]
+
+    upload("name;RAM\nmini;16 GB\nair;8 GB\n")
+    assert explorer.chart.data["host"].tolist() == ["mini", "air"]
+    upload("name,RAM\nmini,\n")
+    assert explorer.error == "macs.csv: row 2: 'mini' has no memory figure"
+
+
+def test_another_model_brings_its_own_size():
+    explorer = mn.explore.fleet(OFFICE)
+    explorer.controls["model_resident_bytes"].value = "20 GB"
+    explorer.controls["model"].dropdown.value = "intfloat/e5-small-v2"
+    assert (
+        explorer.controls["model_resident_bytes"].value
+        == explorer.scenario.model_resident_bytes
+        == 133_466_304
+    )
+
+
+def test_long_work_shows_progress(monkeypatch):
+    monkeypatch.setattr("minions_nb.running._QUIET_SECONDS", 0)
+    explorer, said = mn.explore.forecast(SMALL_OFFICE), []
+    explorer.status.observe(lambda change: said.append(change["new"]), "value")
+    explorer.controls["records"].value = "5M"
+    assert any("Forecasting" in text and "/20" in text for text in said) and said[-1] == ""

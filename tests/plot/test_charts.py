@@ -1,0 +1,144 @@
+import io
+from itertools import combinations
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
+
+import minions_nb as mn
+from minions_nb.plot import style
+from tests.common import AWKWARD_NAMES, BOUND, FOUR, OFFICE, refused
+
+plot = mn.plot
+LOAD, STAGE = (
+    mn.loads.burst(2, 20),
+    mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20),
+)
+GRID = mn.sweep(FOUR, records=["1M", "10M", "100M"], shared_bytes_per_second=["100 MB/s", "1 GB/s"])
+MANY = pd.DataFrame({"host": range(5000), "available_memory_bytes": np.arange(1, 5001) * 10**7})
+CHARTS = {
+    "headroom": lambda **k: plot.headroom(OFFICE, **k),
+    "headroom of 5,000": lambda **k: plot.headroom(FOUR.replace(fleet=MANY), **k),
+    "headroom with no fit": lambda **k: plot.headroom(FOUR.replace(model_resident_bytes="1 TB"), **k),
+    "transfer": lambda **k: plot.transfer(FOUR, **k),
+    "bound": lambda **k: plot.bound(FOUR.replace(deadline_seconds=150), **k),
+    "budget": lambda: plot.budget(OFFICE),
+    "sweep": lambda **k: plot.sweep(GRID, "records", "shared_bytes_per_second", "10 min", **k),
+    "sweep as lines": lambda **k: plot.sweep(GRID, "records", deadline_seconds=600, **k),
+    "sensitivity": lambda **k: plot.sensitivity(FOUR, **k),
+    "fleet": lambda **k: plot.fleet(OFFICE, ["e5-small-v2", mn.Model("large", "28 GB", "28 GB", 8)], **k),
+    "placement": lambda **k: plot.placement(
+        mn.place(OFFICE.fleet, {"bundle_per_worker": {"GPU": 1}}, 8), **k
+    ),
+    "trace": lambda: plot.trace(mn.simulate(LOAD, STAGE, mn.PID(), mn.Limits(memory_bytes="64 GiB"))),
+    "policies": lambda **k: plot.policies(mn.compare(LOAD, STAGE, [mn.PID(), mn.HPA()]), 60, **k),
+    "frontier": lambda **k: plot.frontier(mn.tune(LOAD, STAGE, mn.PID, 60, trials=32), **k),
+    "burndown": lambda **k: plot.burndown(mn.forecast(OFFICE, 10), **k),
+    "times": lambda **k: plot.times(mn.forecast(OFFICE, 10), **k),
+    "actions": lambda **k: plot.actions(mn.rank(OFFICE, {"Dock them": {"schedule": "always"}}, 10), **k),
+    "macs": lambda **k: plot.macs(FOUR.replace(records_per_second=100), **k),
+}
+
+
+def texts(figure):
+    return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+
+
+def line(chart, label):
+    return next(line for ax in chart.figure.axes for line in ax.lines if line.get_label() == label)
+
+
+def test_every_chart_is_covered():
+    assert set(plot.__all__) <= CHARTS.keys()
+
+
+@pytest.mark.parametrize("name", CHARTS)
+def test_no_text_is_clipped_or_collides_and_no_global_state_changes(name):
+    before = dict(dict.items(mpl.rcParams))
+    chart = CHARTS[name]()
+    chart.render("png", 96)
+    assert dict(dict.items(mpl.rcParams)) == before
+    assert chart.figure.get_suptitle().replace("\n", " ") == chart.finding
+    boxes = {text: text.get_window_extent().padded(-1) for text in texts(chart.figure)}
+    assert [t for t, box in boxes.items() if chart.figure.bbox.count_contains(box.corners()) < 4] == []
+    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+
+
+@pytest.mark.parametrize("name", CHARTS.keys() - {"budget", "trace"})
+def test_it_draws_on_a_users_axes(name):
+    ax = Figure().add_subplot()
+    chart = CHARTS[name](ax=ax)
+    assert chart.figure is ax.figure and (ax.collections or ax.lines)
+
+
+def test_headroom_bars_are_the_macs_memory():
+    chart = plot.headroom(FOUR.replace(available_memory_bytes=["12 GB", "5 GB"]))
+    assert [path.vertices[:, 0].max() for path in chart.figure.axes[0].collections[0].get_paths()] == [
+        5e9,
+        12e9,
+    ]
+    assert chart.finding == "1 of 2 Macs can take the model, with at least 5.59 GiB to spare"
+
+
+def test_sweep_lines_are_the_bound():
+    chart = CHARTS["sweep as lines"]()
+    np.testing.assert_allclose(line(chart, "100000000").get_ydata(), [210.72, 667.2, 5232])
+    assert chart.finding == "Transfers alone miss the 10 min deadline in 2 of 6 cases"
+
+
+def test_other_swept_fields_show_their_worst_case():
+    grid = mn.sweep(FOUR, records=[1, 10**6], vector_dimensions=[1, 768], cached_workers=[4, 0])
+    assert plot.sweep(grid, "records", "vector_dimensions").data[BOUND].max() == 210.72
+
+
+def test_the_trace_marks_the_limit_that_cut():
+    chart = CHARTS["trace"]()
+    assert max(line(chart, "embed").get_ydata()) == 28  # nine tenths of 64 GiB, at 2 GiB each
+    assert set(chart.data["limited_by"].dropna()) == {"memory"}
+    assert set(line(chart, "memory").get_ydata()) == {28}
+
+
+@pytest.mark.parametrize(
+    ("deadline_seconds", "start"),
+    [(300, "Not ruled out"), (91, "Use fewer Macs"), (90, "Ruled out"), (None, "Moving")],
+)
+def test_a_bound_is_never_a_finish_time(deadline_seconds, start):
+    finding = plot.bound(FOUR.replace(deadline_seconds=deadline_seconds)).finding
+    assert finding.startswith(start) and "at least" in finding
+
+
+def test_the_text_form_follows_the_data_but_not_its_last_bits():
+    def text(rate):
+        return repr(plot.bound(FOUR.replace(shared_bytes_per_second=rate)))
+
+    assert text(1e8) == text(np.nextafter(1e8, 0)) != text(1.0001e8)
+
+
+def test_saving(tmp_path):
+    chart = plot.bound(FOUR)
+    assert Image.open(chart.save(tmp_path / "c.png")).size == (1920, 1080)
+    assert chart.save(tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
+    assert chart.save(tmp_path / "c.svg").read_bytes() == plot.bound(FOUR).render("svg")
+    assert pd.read_csv(chart.save(tmp_path / "c.csv"))["transfer_bytes"].sum() == 21_072_000_000
+    with refused("saves as"):
+        chart.save(tmp_path / "c.jpg")
+
+
+def test_users_text_stays_text():
+    chart = plot.headroom(FOUR.replace(fleet=pd.DataFrame({"host": AWKWARD_NAMES, "memory": 16})))
+    svg = chart.render("svg").decode()
+    assert all(f">{name.replace('<', '&lt;').replace('>', '&gt;')}</text>" in svg for name in AWKWARD_NAMES)
+    hosts = pd.read_csv(io.BytesIO(chart.render("csv")))["host"].tolist()
+    assert hosts == [name.replace("=1", "'=1") for name in AWKWARD_NAMES]
+
+
+@pytest.mark.skipif(len(style._settings()["font.family"]) < 3, reason="no font for Chinese is installed")
+def test_chinese_labels_are_letters_not_boxes():
+    def picture(host):
+        return plot.headroom(FOUR.replace(fleet=pd.DataFrame({"host": [host], "memory": 16}))).render("png")
+
+    assert picture("北京") != picture("上海")

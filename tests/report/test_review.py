@@ -1,0 +1,98 @@
+import base64
+import html
+import io
+import re
+
+import pandas as pd
+import pytest
+
+import minions_nb as mn
+from tests.common import AWKWARD_NAMES, FOUR, OFFICE, refused
+
+
+@pytest.fixture
+def review(tmp_path):
+    return lambda *given, **options: mn.review(*given, tmp_path / "r.html", **options).read_text("utf-8")
+
+
+def words(page):
+    return html.unescape(re.sub(r"(?s)<(style|pre)>.*?</\1>|<[^>]+>", " ", page))
+
+
+def first_screen(page):
+    return words(page.partition("<section>")[0])
+
+
+def attached(page, media_type):
+    return [
+        base64.b64decode(found)
+        for found in re.findall(rf'"data:{re.escape(media_type)};base64,([^"]*)', page)
+    ]
+
+
+def test_ten_bare_fields(review, write):
+    page = review(FOUR)
+    for said in (
+        "at least 3.51 min",
+        "not a finish time",
+        "4 of 4",
+        "deadline_seconds",
+        "records_per_second",
+    ):
+        assert said in first_screen(page)
+    assert len(attached(page, "image/svg+xml")) == len(attached(page, "text/csv")) == 4
+    assert (
+        pd.read_csv(io.BytesIO(attached(page, "text/csv")[0]))["headroom_bytes"].tolist() == [2 * 10**9] * 4
+    )
+    assert mn.read_scenario(write("s.json", *attached(page, "application/json"))) == FOUR
+    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "flip"),
+    [
+        ({"deadline_seconds": "1h"}, "Not ruled out", "above 67.8M records"),
+        ({"deadline_seconds": 150}, "Use fewer Macs", "only the first 2 Macs"),
+        ({"deadline_seconds": 60}, "Ruled out", "a link of 2.81 Gbit/s or faster"),
+        ({"model_resident_bytes": "7 GB"}, "Ruled out: no Mac", "needs 954 MiB more memory"),
+    ],
+)
+def test_the_verdict_and_what_would_flip_it(review, change, verdict, flip):
+    screen = first_screen(review(FOUR.replace(**change)))
+    assert verdict in screen and flip in screen
+    assert not re.search("(?i)on time|will finish|finishes", screen)
+
+
+def test_a_fleet_with_a_forecast_actions_prices_and_policies(review):
+    load, stage = mn.loads.burst(2, 20), mn.Stage("embed", 0.5, 1, 64)
+    results = [mn.simulate(load, stage, mn.PID()), mn.compare(load, stage, [mn.PID(), mn.HPA()])]
+    page = review(OFFICE, actions={"Dock the laptops": {"schedule": "always"}}, simulation=results)
+    assert repr(mn.forecast(OFFICE)) in first_screen(page)
+    for heading in (
+        "When it finishes",
+        "What to change first",
+        "Cost",
+        "The fleet",
+        "Autoscaling",
+        "Not modelled",
+    ):
+        assert f"<h3>{heading}" in page
+    assert "owner's reserve (4 GiB)" in words(page) and "default" in words(page)
+
+
+def test_several_scenarios_side_by_side_under_their_names_as_typed(review):
+    scenarios = {
+        name: FOUR.replace(deadline_seconds=s)
+        for name, s in zip(AWKWARD_NAMES, (60, 150, 900, None), strict=True)
+    }
+    page = review(scenarios, title=AWKWARD_NAMES[0])
+    assert "<script" not in page
+    assert re.search(r"\s+".join(map(re.escape, AWKWARD_NAMES)), first_screen(page))
+    assert re.search(r"Ruled out\s+Use fewer Macs\s+Not ruled out\s+Fits in memory", first_screen(page))
+
+
+def test_a_failed_review_leaves_the_earlier_file_whole(review, tmp_path):
+    before = review(FOUR)
+    with refused("simulation: expected"):
+        review(FOUR, simulation="none")
+    assert (tmp_path / "r.html").read_text("utf-8") == before

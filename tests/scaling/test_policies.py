@@ -1,0 +1,181 @@
+"""The recorded decisions, and nv-ingest's nine faults: NvIngestPID shows each, and PID does not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import minions_nb as mn
+from tests.common import each_case, refused
+
+MB = 2**20
+THEIRS, OURS = mn.NvIngestPID(), mn.PID()
+STAGE = {"replicas": 1, "queue_depth": 0, "processing": 0, "min_replicas": 1, "max_replicas": 64}
+STAGE |= {"replica_memory_bytes": 1000 * MB, "records_per_second": 0.5, "arrivals": 0}
+
+
+@each_case("controller.jsonl.gz")
+def test_nv_ingest_decides_as_recorded(case):
+    decided = mn.replay(mn.NvIngestPID(**case["policy"]), case["observations"], mn.Limits(**case["limits"]))
+    assert decided[["proposed", "final"]].to_dict("list") == case["expected"]
+
+
+def decide(policy, stages, ticks=1, total=None, **limits):
+    rows = [STAGE | stage | {"tick": t, "stage": i} for t in range(ticks) for i, stage in enumerate(stages)]
+    frame = pd.DataFrame(rows).assign(total_memory_bytes=total)
+    return mn.replay(policy, frame, mn.Limits(**limits))["final"].tolist()[-len(stages) :]
+
+
+def replicas(policy, load, limits=None, **fields):
+    stage = mn.Stage("a", 0.5, 1, 64, replica_memory_bytes=1000 * MB).replace(**fields)
+    return mn.simulate(load, stage, policy, limits).trace.query("decided")["final"].to_numpy()
+
+
+def test_fault_kd_and_the_safety_buffer_are_ignored():
+    for name in ("kd", "memory_safety_buffer"):
+        with refused("unknown field"):
+            mn.NvIngestPID(**{name: 0.1})
+    backlog, limit = [{"queue_depth": 10_000}], {"memory_bytes": 20_000 * MB}
+    assert decide(THEIRS, backlog, **limit) == [20]
+    assert [decide(mn.PID(memory_safety_buffer=b), backlog, **limit) for b in (0, 0.25)] == [[20], [15]]
+    load = mn.loads.step(1, 20, poisson=False)
+    assert replicas(mn.PID(kd=1), load).max() > replicas(mn.PID(kd=0), load).max()
+
+
+def test_fault_a_busy_stage_never_shrinks():
+    trickle = mn.loads.steady(0.5, "3h", poisson=False)
+    assert replicas(THEIRS, trickle, initial_replicas=20)[-1] == 20
+    assert replicas(OURS, trickle, initial_replicas=20)[-1] == 1
+
+
+def test_fault_running_memory_is_counted_twice():
+    busy = [{"replicas": 20, "processing": 20, "arrivals": 300, "queue_depth": 100}]
+    assert decide(THEIRS, busy, memory_bytes=20_500 * MB) == [1]
+    assert decide(mn.PID(memory_safety_buffer=0), busy, memory_bytes=20_500 * MB) == [20]
+
+
+def test_fault_it_fails_open_when_no_room_is_left():
+    busy = [{"replicas": 10, "processing": 10, "queue_depth": 100}]
+    limits = {"memory_bytes": 20_000 * MB, "max_replicas": 12}
+    assert [decide(THEIRS, busy, total=used * MB, **limits) for used in (19_975, 19_976)] == [[1], [25]]
+    assert decide(OURS, busy, total=19_976 * MB, **limits)[0] <= 10
+
+
+def test_fault_it_grows_while_over_the_memory_limit():
+    over = {"stages": [{"queue_depth": 320}], "total": 40_000 * MB, "memory_bytes": 20_000 * MB}
+    assert decide(THEIRS, **over)[0] > 1
+    assert decide(OURS, **over) == [1]
+
+
+def test_fault_windup_under_a_global_cap():
+    def ticks_to_drop(policy):
+        held = STAGE | {"replicas": 8, "processing": 8, "queue_depth": 100, "arrivals": 120}
+        log = pd.DataFrame([held] * 100 + [STAGE | {"replicas": 8}] * 2000).assign(stage="a")
+        decided = mn.replay(policy, log.assign(tick=log.index), mn.Limits(cores=8))
+        assert decided["final"][99] == 8
+        return np.argmax(decided["final"][100:] < 8)
+
+    assert ticks_to_drop(THEIRS) > 300
+    assert ticks_to_drop(OURS) <= 1
+
+
+def test_fault_waking_breaches_caps():
+    asleep = [{"replicas": 0, "min_replicas": 0, "queue_depth": 10}] + [
+        {"replicas": 0, "min_replicas": 0}
+    ] * 4
+    assert sum(decide(THEIRS, asleep, max_replicas=2)) > 2
+    assert 1 <= sum(decide(OURS, asleep, max_replicas=2)) <= 2
+
+
+def test_fault_unusable_demand_takes_capacity():
+    stages = [{"queue_depth": 5000, "max_replicas": 1}, {"queue_depth": 500, "replicas": 8, "processing": 8}]
+    assert decide(THEIRS, stages, max_replicas=9)[1] <= 2
+    assert decide(OURS, stages, max_replicas=9) == [1, 8]
+
+
+def test_fault_rounding_down_wastes_slots():
+    stages = [{"queue_depth": 500}] * 3
+    assert decide(THEIRS, stages, cores=5) == [1, 1, 1]
+    assert sorted(decide(OURS, stages, cores=5)) == [1, 2, 2]
+
+
+def test_pid_goes_to_zero_and_wakes_for_one_record():
+    load = mn.loads.steady(0, "2h")
+    load.iloc[3601] = 1
+    run = mn.simulate(load, mn.Stage("a", 0.5, initial_replicas=9, startup_seconds=20), OURS)
+    assert run.trace["ready"].iloc[[3600, 3660, -1]].tolist() == [0, 1, 0]
+    assert run.summary["records_out"] == 1
+
+
+def test_one_set_of_gains_serves_any_scale():
+    load = mn.loads.burst(1, 20, "2h", poisson=False)
+    slow, fast = (
+        mn.simulate(load * k, mn.Stage("a", k, startup_seconds=20), OURS).summary for k in (1, 100_000)
+    )
+    for name in ("replica_hours", "mean_wait_seconds"):
+        assert fast[name] == pytest.approx(slow[name], rel=0.02)
+
+
+def test_pid_does_not_see_the_future():
+    load = mn.loads.steady(3)
+    later = load.copy()
+    later.iloc[1800:] *= 5
+    np.testing.assert_array_equal(replicas(OURS, load)[:61], replicas(OURS, later)[:61])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_pid_never_exceeds_a_limit_that_the_minimums_allow(seed):
+    rng = np.random.default_rng(seed)
+    stages = [
+        mn.Stage(
+            f"s{i}",
+            10 ** rng.uniform(-2, 1),
+            rng.integers(3),
+            rng.integers(3, 50),
+            replica_memory_bytes=rng.integers(1, 9) * MB,
+            startup_seconds=rng.integers(90),
+            queue_limit=rng.choice([None, 20]),
+        )
+        for i in range(rng.integers(1, 5))
+    ]
+    least = sum(stage.min_replicas for stage in stages)
+    least_bytes = sum(stage.min_replicas * stage.replica_memory_bytes for stage in stages)
+    limits = mn.Limits(
+        least + rng.integers(1, 30), least_bytes + rng.integers(1, 99) * MB, least + rng.uniform(1, 30)
+    )
+    policy = mn.PID(kp=10 ** rng.uniform(-3, 0), kd=rng.random(), memory_safety_buffer=rng.choice([0, 0.2]))
+    run = mn.simulate(mn.loads.burst(0, 30, every_seconds=900, seed=seed), stages, policy, limits)
+    totals = (
+        run.trace.assign(alive=lambda t: t["ready"] + t["starting"])
+        .groupby("time")[["alive", "memory_bytes"]]
+        .sum()
+    )
+    assert totals["alive"].max() <= min(limits.max_replicas, limits.cores)
+    assert totals["memory_bytes"].max() <= limits.memory_bytes
+    assert run.summary["limit_breaches"] == 0
+
+
+def test_minimums_that_cannot_fit_are_refused():
+    with refused("min_replicas need 5, over the limit cores"):
+        mn.simulate(mn.loads.steady(1), mn.Stage("a", 1, min_replicas=5), OURS, mn.Limits(cores=4))
+
+
+def hpa(policy, *readings):
+    rows = [
+        STAGE | {"tick": t, "stage": "a", "replicas": r, "utilization": u}
+        for t, (r, u) in enumerate(readings)
+    ]
+    return mn.replay(policy, pd.DataFrame(rows))["final"].tolist()
+
+
+def test_hpa_follows_kubernetes():
+    assert [hpa(mn.HPA(0.5), (10, busy))[0] for busy in (0.55, 0.56, 0.75)] == [10, 12, 15]
+    assert [hpa(mn.HPA(0.1), (count, 1))[0] for count in (1, 3, 10)] == [5, 7, 20]
+    assert [hpa(mn.HPA(0.1, scale_up_replicas=0), (count, 1))[0] for count in (1, 3)] == [4, 6]
+    assert hpa(mn.HPA(0.5), (10, 0.5), *[(10, 0)] * 20) == [10] * 20 + [1]  # 300 s of 15 s ticks
+
+
+def test_a_replay_names_a_bad_reading():
+    with refused("row 0, queue_depth"):
+        decide(THEIRS, [{"queue_depth": -1}])
+    with refused("no arrivals column"):
+        mn.replay(OURS, pd.DataFrame([STAGE | {"tick": 0, "stage": "a"}]).drop(columns="arrivals"))

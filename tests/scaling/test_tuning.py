@@ -1,0 +1,75 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import minions_nb as mn
+from tests.common import OFFICE, refused
+
+STAGE = mn.Stage("embed", 0.5, 1, 64, startup_seconds=20)
+SEEN, UNSEEN = (mn.loads.burst(3, 22, "3h", seed=seed) for seed in (1, 2))
+
+
+def test_tuned_pid_holds_unseen_traffic_with_half_the_idle_time_of_any_peer():
+    tuned = [mn.tune(SEEN, STAGE, kind, "60 s").best for kind in (mn.PID, mn.NvIngestPID, mn.HPA, mn.Fixed)]
+    scores = mn.compare(UNSEEN, STAGE, tuned)
+    assert (scores["p95_wait_seconds"] <= 60).all()
+    assert scores["idle_replica_hours"].iloc[0] < scores["idle_replica_hours"].iloc[1:].min() / 2
+
+
+def test_untuned_pid_halves_nv_ingests_idle_time():
+    ours, theirs = mn.compare(UNSEEN, STAGE, [mn.PID(), mn.NvIngestPID()]).itertuples()
+    assert ours.p95_wait_seconds <= 60 and ours.idle_replica_hours < theirs.idle_replica_hours / 2
+
+
+def test_the_best_is_the_cheapest_trial_that_holds():
+    tuning = mn.tune(SEEN, STAGE, mn.Fixed, 60)
+    assert tuning.best == mn.Fixed(tuning.trials.query("holds")["replicas"].min())
+    assert tuning.trials["replicas"].is_unique
+
+
+def test_it_says_when_nothing_holds():
+    tuning = mn.tune(SEEN, STAGE.replace(max_replicas=3), mn.PID, 60, trials=32)
+    assert tuning.best is None and tuning.reason.startswith("No PID setting holds")
+    with refused("No PID setting"):
+        _ = tuning.config
+
+
+def test_nv_ingests_own_names():
+    config = mn.tune(SEEN, STAGE, mn.NvIngestPID, 60, trials=64, fixed={"ki": 0}).config
+    assert {"pid_kp", "pid_target_queue_depth", "pid_error_boost_factor"} < config.keys()
+    assert config["pid_ki"] == 0
+
+
+def test_an_interrupt_returns_the_best_so_far():
+    class Impatient(ThreadPoolExecutor):
+        batches = 0
+
+        def submit(self, *arguments):
+            self.batches += 1
+            if self.batches == 20:
+                raise KeyboardInterrupt
+            return super().submit(*arguments)
+
+    with Impatient() as executor:
+        tuning = mn.tune(SEEN, STAGE, mn.PID, 60, executor=executor, trials=5000)
+    assert f"interrupted after {len(tuning.trials)} trials" in tuning.reason
+
+
+def test_a_dask_cluster_gives_equal_results():
+    distributed = pytest.importorskip("distributed")
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        cluster.get_client() as client,
+    ):
+        for answer in (
+            lambda on: mn.tune(SEEN, STAGE, mn.PID, 60, executor=on, trials=64).trials,
+            lambda on: mn.compare(SEEN, STAGE, [mn.HPA(), mn.Fixed(9)], executor=on),
+            lambda on: mn.forecast(OFFICE, 8, executor=on).runs,
+        ):
+            pd.testing.assert_frame_equal(answer(client.get_executor()), answer(None), check_exact=True)

@@ -1,0 +1,65 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+from jupyterlab.labapp import LabApp
+
+import minions_nb as mn
+from minions_nb.cli import main
+from tests.common import BOUND, FOUR_FILE, OFFICE_FILE, ROOT, TEN_FIELDS, cases, python
+
+
+def test_budget_answers_every_recorded_case(write, capsys):
+    for case in cases("budget.jsonl.gz"):
+        code = main(["budget", str(write("s.json", json.dumps(case["input"])))])
+        out, error = capsys.readouterr()
+        if "refused" in case:
+            assert (code, out) == (2, "") and error.startswith("error: ") and case["refused"] in error
+        else:
+            assert (code, json.loads(out)) == (0, mn.calculate(case["input"]))
+
+
+def test_budget_of_a_table(capsys):
+    assert main(["budget", str(ROOT / "data/scenarios/what_ifs.csv")]) == 0
+    assert pd.read_csv(io.StringIO(capsys.readouterr().out))[BOUND][0] == 210.72
+
+
+@pytest.mark.parametrize(
+    "content", [None, b"", b"\x00\xff\xfe\x89PNG", b"[]", b"{", json.dumps(TEN_FIELDS | {"fleet": "x"})]
+)
+@pytest.mark.parametrize("name", ["s.json", "s.toml", "s.csv", "s.xlsx", "s.parquet"])
+def test_bad_input_gets_a_message_and_exit_2(write, tmp_path, capsys, name, content):
+    path = str(tmp_path / name if content is None else write(name, content))
+    for words in (["budget", path], ["review", path, "-o", str(tmp_path / "r.html")], ["refresh", path]):
+        assert main(words) == 2
+        error = capsys.readouterr().err
+        assert error.startswith("error: ") and name in error
+
+
+def test_review_sets_files_side_by_side(tmp_path):
+    assert main(["review", str(FOUR_FILE), str(OFFICE_FILE), "-o", str(tmp_path / "r.html")]) == 0
+    assert "<th>four_macs</th><th>office</th>" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("words", [["--help"], ["budget", FOUR_FILE]])
+def test_quick_commands_load_no_heavy_library(words):
+    done = python("-X", "importtime", "-m", "minions_nb", *words)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "minions_nb.cli" in loaded
+    assert not loaded & {"matplotlib", "numba", "scipy", "pandas"}
+
+
+def test_lab_copies_what_is_missing_and_passes_options_on(write, tmp_path, monkeypatch):
+    launched = []
+    monkeypatch.setattr(LabApp, "launch_instance", launched.extend)
+    mine = write("work/notebooks/01_budget.ipynb", "mine")
+    assert main(["lab", "--port", "9999", "--no-browser", str(tmp_path / "work")]) == 0
+    assert mine.read_text() == "mine"
+    assert (tmp_path / "work/data/scenarios/office.toml").read_bytes() == OFFICE_FILE.read_bytes()
+    assert launched[0] == f"--ServerApp.root_dir={(tmp_path / 'work').resolve()}"
+    assert launched[2:] == [
+        "--port",
+        "9999",
+        "--no-browser",
+    ]  # so the token and the address keep their defaults

@@ -1,0 +1,64 @@
+"""The shape of the package: which way imports run, and that nothing public goes unused."""
+
+import ast
+import json
+import re
+import tomllib
+
+import pytest
+
+import minions_nb as mn
+from tests.common import ROOT, python
+
+LAYERS = (
+    "inputs progress | sizing running | scaling deadline | plot | explore report workspace | cli | __main__"
+)
+LEVEL = {name: level for level, names in enumerate(LAYERS.split("|")) for name in names.split()}
+MODULES = sorted(set((ROOT / "minions_nb").rglob("*.py")) - {ROOT / "minions_nb/__init__.py"})
+
+
+def imports(path):
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            parts = [*base, *(node.module.split(".") if node.module else ())]
+            yield from ([*parts, alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(ROOT).as_posix())
+def test_imports_run_one_way(path):
+    own = path.relative_to(ROOT).with_suffix("").parts[1]
+    for name in imports(path):
+        if name[0] == "minions_nb" and name[1] != own:
+            assert LEVEL[name[1]] < LEVEL[own], name
+        assert name[0] != "matplotlib" or LEVEL[own] >= LEVEL["plot"]
+
+
+def test_a_sweep_loads_no_heavy_library():
+    code = (
+        "import sys, minions_nb as mn; mn.sweep(mn.read_scenario('data/scenarios/office.toml'), records=[1])"
+    )
+    done = python("-c", f"{code}; print({{'matplotlib', 'numba', 'scipy'}} & sys.modules.keys())", cwd=ROOT)
+    assert done.stdout == "set()\n"
+
+
+def test_every_public_name_is_used_in_a_notebook():
+    cells = [
+        cell for path in ROOT.glob("notebooks/*.ipynb") for cell in json.loads(path.read_bytes())["cells"]
+    ]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    names = [
+        *mn.__all__,
+        *(f"{m}.{name}" for m in ("plot", "explore", "loads") for name in getattr(mn, m).__all__),
+    ]
+    assert [name for name in names if not re.search(rf"\bmn\.{name}\b", code)] == []
+    assert all(hasattr(mn, name) for name in mn.__all__)
+
+
+def test_the_conda_environment_has_every_dependency():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = (ROOT / "environment.yml").read_text().replace("_", "-").replace("-base", "").split()
+    assert set(needed) <= set(listed)
