@@ -121,7 +121,7 @@ class Forecast:
             if "start" in self.scenario.given and p50 < WEEK_SECONDS
             else ""
         )
-        times = f"P50 {human.duration(p50)}{end}, P90 {human.duration(p90)}"
+        times = f"median finish {human.duration(p50)}{end}, P90 {human.duration(p90)}"
         if len(self.results) == 1:
             times = f"finishes in {human.duration(p50)}{end}"
         if (deadline_seconds := self.scenario.deadline_seconds) is None:
@@ -129,7 +129,7 @@ class Forecast:
         deadline = f"the {human.duration(deadline_seconds)} deadline"
         if len(self.results) == 1:
             return f"{verdict.capitalize()}: {times} against {deadline}"
-        return f"{verdict.capitalize()}: {human.percent(odds)} of runs meet {deadline}; {times}"
+        return f"{verdict.capitalize()}: {human.percent(odds)} odds of meeting {deadline}; {times}"
 
     def __repr__(self) -> str:
         return str(self.summary["reason"])

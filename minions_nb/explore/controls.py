@@ -29,7 +29,7 @@ class Control(w.HBox):  # type: ignore[misc]
 
     def __init__(self, label: str, value: object, inputs: Sequence[w.Widget]) -> None:
         self._showing = False
-        caption = w.Label(label, layout={"width": "175px", "flex": "none"})
+        caption = w.Label(label, layout={"width": "188px", "flex": "none"})
         super().__init__([caption, *inputs], layout={"width": "470px", "align_items": "center"})
         self.value = value
         self.observe(lambda _: self._refresh(), "value")
@@ -78,9 +78,9 @@ class Entry(Control):
         span = span or field.span
         self.stops = stops(field, span) if span else []
         self.text = w.Text(
-            continuous_update=False, placeholder="not set", layout={"width": "105px" if span else "275px"}
+            continuous_update=False, placeholder="not set", layout={"width": "105px" if span else "265px"}
         )
-        self.slider = w.IntSlider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "170px"})
+        self.slider = w.IntSlider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "160px"})
         self.text.observe(lambda change: self._entered(change["new"].strip() or None), "value")
         self.slider.observe(lambda change: self._entered(self.stops[change["new"]]), "value")
         super().__init__(field.label, value, [self.slider, self.text] if span else [self.text])
@@ -104,7 +104,7 @@ class Entry(Control):
 class Choice(Control):
     def __init__(self, label: str, options: Mapping[str, object], value: object) -> None:
         self.options = dict(options)
-        self.dropdown = w.Dropdown(options=list(options), layout={"width": "275px"})
+        self.dropdown = w.Dropdown(options=list(options), layout={"width": "265px"})
         self.dropdown.observe(lambda change: self._entered(self.options.get(change["new"])), "value")
         super().__init__(label, value, [self.dropdown])
 

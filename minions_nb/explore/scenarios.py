@@ -80,6 +80,9 @@ class ScenarioExplorer(Explorer):
             name: Entry(Scenario.fields[name], _plain(getattr(s, name)), _span(s, name))
             for name in self._fields
         }
+        for name, entry in entries.items():
+            if isinstance(getattr(s, name), tuple | dict) or (name == "schedule" and s.hosts is not None):
+                entry.text.placeholder = "as listed"
         super().__init__({**(others or {}), **entries})
 
     @property

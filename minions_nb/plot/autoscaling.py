@@ -30,8 +30,12 @@ _CUTS = dict(
 
 
 def _coarse(label: str, most: float, show: Any = human.count) -> scales.Axis:
-    """Powers of two or the steps 1, 2, 5 only, so that a moving slider seldom changes the axis."""
-    top = 2.0 ** math.ceil(math.log2(most)) if show is human.memory else scales.round_up(most)
+    """A few round heights only, so that a moving slider seldom changes the axis."""
+    top = (
+        2.0 ** math.ceil(math.log2(most))
+        if show is human.memory
+        else scales.round_up(most, (1, 2, 3, 4, 6, 8))
+    )
     return scales.Axis(label, 0, top * 1.04, ((0, "0"), (top / 2, show(top / 2)), (top, show(top))))
 
 

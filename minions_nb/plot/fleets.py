@@ -22,12 +22,39 @@ _OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, (RED, ORANGE, PU
 _MOST_ROWS = 16
 
 
+def _by_chip(s: Scenario) -> pd.DataFrame | None:
+    """A count of each outcome for each chip. Rare chips share the last row."""
+    if s.hosts is None or "chip" not in s.hosts.frame:
+        return None
+    chips = s.hosts.frame["chip"].iloc[: s.workers].fillna("unknown")
+    chips = chips.where(chips.isin(chips.value_counts().index[: _MOST_ROWS - 1]), "other chips")
+    rows, names = pd.factorize(chips, sort=True)
+    cells = np.bincount(rows * len(_OUTCOMES) + _outcomes(s), minlength=len(names) * len(_OUTCOMES))
+    return pd.DataFrame(cells.reshape(len(names), -1), names.rename("chip"), list(_OUTCOMES))
+
+
+def _outcomes(s: Scenario) -> Any:
+    return headroom(s)["reason"].cat.codes.to_numpy() + 1
+
+
+def _finding(counts: pd.DataFrame) -> str:
+    can = counts["can run it"]
+    most, fewest = int(can.argmax()), int(can.argmin())
+    share = f"{can.iloc[most]:,} of {counts.iloc[most].sum():,} Macs can take"
+    if len(counts) == 1:
+        return f"{share} the model"
+    if most == fewest:
+        return f"{human.plural(can.iloc[0], 'Mac')} can take part with each of these {len(counts)} candidates"
+    first, last = (shorten(counts.index[row], 40) for row in (most, fewest))
+    return f"{share} part with {first}, and {can.iloc[fewest]:,} with {last}"
+
+
 def fleet(
     scenarios: Scenario | Mapping[str, Scenario], models: Iterable[Any] | None = None, ax: Axes | None = None
 ) -> Chart:
     """The Macs that can run each candidate, and why not the others.
 
-    Give one scenario and the `models` to try in it, or `{name: Scenario}`.
+    Give one scenario and the `models` to try in it, or `{name: Scenario}`. One candidate is shown by chip.
     """
     if isinstance(scenarios, Scenario):
         tried = [scenarios] if models is None else [scenarios.replace(model=model) for model in models]
@@ -35,9 +62,17 @@ def fleet(
     named = {name: as_scenario(s) for name, s in scenarios.items()}
     if not 0 < len(named) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} candidates, not {len(named)}")
-    counts = np.array([np.bincount(headroom(s)["reason"].cat.codes + 1, minlength=5) for s in named.values()])
-    data = pd.DataFrame(counts, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
-    data["required_memory_bytes"] = [s.required_memory_bytes for s in named.values()]
+    each = [np.bincount(_outcomes(s), minlength=len(_OUTCOMES)) for s in named.values()]
+    data = pd.DataFrame(each, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
+    finding, first = _finding(data), next(iter(named.values()))
+    if len(named) == 1 and (chips := _by_chip(first)) is not None:
+        data = chips
+        notes = [f"{row.iloc[0]:,} of {row.sum():,}" for _, row in data.iterrows()]
+        finding += f", which needs {human.memory(first.required_memory_bytes)}"
+    else:
+        data["required_memory_bytes"] = [s.required_memory_bytes for s in named.values()]
+        notes = [f"needs {human.memory(size_bytes)}" for size_bytes in data["required_memory_bytes"]]
+    counts = data[list(_OUTCOMES)].to_numpy()
     ends, total = counts.cumsum(axis=1), counts.sum(axis=1).max()
     x = scales.whole("Macs", total, 8)._replace(high=total)
     x = x._replace(ticks=tuple(tick for tick in x.ticks if tick[0] <= total))
@@ -45,33 +80,20 @@ def fleet(
     def draw(ax: Axes) -> None:
         for column, (outcome, color) in enumerate(_OUTCOMES.items()):
             starts = ends[:, column] - counts[:, column]
-            marks.bars(ax, range(len(named)), starts, ends[:, column], color, label=outcome)
+            marks.bars(ax, range(len(data)), starts, ends[:, column], color, label=outcome)
         for (row, column), count in np.ndenumerate(counts):
             if count >= 0.012 * (1 + len(f"{count:,}")) * total:
                 ink = INK if column in (2, 3) else "white"
                 marks.label(ax, ends[row, column] - count / 2, row, f"{count:,}", ink, dx=0)
-        for row, size_bytes in enumerate(data["required_memory_bytes"]):
-            marks.label(ax, ends[row, -1], row, f"needs {human.memory(size_bytes)}")
+        for row, note in enumerate(notes):
+            marks.label(ax, ends[row, -1], row, note)
 
-    most, fewest = int(counts[:, 0].argmax()), int(counts[:, 0].argmin())
-    names = [shorten(name, 40) for name in named]
-    finding = (
-        f"{counts[most, 0]:,} of {ends[most, -1]:,} Macs can take {'part' if len(named) > 1 else 'the model'}"
-    )
-    if most != fewest:
-        finding += f" with {names[most]}, and {counts[fewest, 0]:,} with {names[fewest]}"
-    elif len(named) > 1:
-        finding = (
-            f"{human.plural(counts[0, 0], 'Mac')} can take part with each of these {len(named)} candidates"
-        )
     keys = tuple(
         Key(outcome if color == BLUE else f"no: {outcome}", color) for outcome, color in _OUTCOMES.items()
     )
-    panel = Panel(x, scales.rows(list(named), 3), keys, right_inches=1.1)
+    panel = Panel(x, scales.rows(list(data.index), 3), keys, right_inches=1.1)
     footer = "Bound. Needs are the model in memory (weights are a floor on that) plus working memory."
-    return Chart(
-        finding, data, footer + footers.fleet_limits(next(iter(named.values()))), [Part(panel, draw)], ax
-    )
+    return Chart(finding, data, footer + footers.fleet_limits(first), [Part(panel, draw)], ax)
 
 
 def placement(placed: Placement, ax: Axes | None = None) -> Chart:

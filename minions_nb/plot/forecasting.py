@@ -174,6 +174,7 @@ def macs(scenario: Scenario, runs: int = 20, seed: int = 0, ax: Axes | None = No
     sizes = [
         size for size in (step * 10**power for power in range(6) for step in (1, 2, 5)) if size <= counts[-1]
     ]
+    sizes = counts.tolist() if counts[-1] < 10 else sizes
     x = x._replace(low=0.9, high=1.15 * counts[-1], ticks=tuple((size, f"{size:,}") for size in sizes))
     y = scales.logarithmic(
         "Time to finish (log scale)", [*p50, *p90, s.deadline_seconds or p50[best]], human.duration

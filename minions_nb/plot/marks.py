@@ -69,7 +69,7 @@ def upright(ax: Axes, axis: Axis, x: float, text: str, color: str = INK) -> None
     """A dashed line across the panel, named at its top on the side that has room."""
     line(ax, [x, x], [0, 1], color, linestyle="--", linewidth=1.2, transform=ax.get_xaxis_transform())
     dx = -4 if share_along(axis, x) > 0.7 else 4
-    label(ax, x, 1, text, color, dx=dx, transform=ax.get_xaxis_transform(), va="top")
+    label(ax, x, 1, text, color, dx=dx, dy=-2, transform=ax.get_xaxis_transform(), va="top")
 
 
 def level(ax: Axes, y: float, text: str, color: str = RED) -> None:

@@ -26,10 +26,10 @@ class Axis(NamedTuple):
     grid: bool = True
 
 
-def round_up(value: float) -> float:
+def round_up(value: float, steps: Sequence[int] = (1, 2, 5)) -> float:
     """The next of 1, 2, 5, 10, 20 and so on."""
     decade = 10.0 ** math.floor(math.log10(value))
-    return next(step * decade for step in (1, 2, 5, 10) if step * decade >= value * (1 - 1e-9))
+    return next(step * decade for step in (*steps, 10) if step * decade >= value * (1 - 1e-9))
 
 
 def linear(label: str, most: float, show: Callable[[float], str] = human.count, steps: int = 5) -> Axis:
@@ -75,7 +75,7 @@ def logarithmic(label: str, values: Iterable[float], show: Callable[[float], str
     )
 
 
-def rows(names: Sequence[object], at_least: int = 1) -> Axis:
+def rows(names: Sequence[object], at_least: int = 1, above: float = 0.07) -> Axis:
     """A named row for each item, from the top down, with room above for a label."""
     ticks = tuple((row, shorten(name, 36)) for row, name in enumerate(names))
-    return Axis("", max(len(names), at_least) - 0.4, -0.6 - 0.07 * max(len(names), 6), ticks, grid=False)
+    return Axis("", max(len(names), at_least) - 0.4, -0.6 - above * max(len(names), 6), ticks, grid=False)

@@ -30,7 +30,9 @@ def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
         return [(names[i], np.array([i])) for i in order]
     starts = np.flatnonzero(np.diff(available[order])) + 1
     if len(starts) >= most_rows:
-        wanted = np.arange(1, most_rows) * len(order) / most_rows
+        even = np.arange(1, most_rows - 1) * len(order) / (most_rows - 1)
+        too_small = (table["headroom_bytes"] < 0).sum()  # one edge falls where the model starts to fit
+        wanted = np.r_[even, too_small or even[0]]
         starts = np.unique(starts[np.minimum(np.searchsorted(starts, wanted), len(starts) - 1)])
     return [
         (f"{human.plural(len(band), 'Mac')}, {human.span(available[band[[0, -1]]], human.memory)}", band)
@@ -47,22 +49,15 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
     x = scales.linear("Available memory", max(least.max() + required_bytes, required_bytes), human.memory)
 
     def words(band: np.ndarray) -> str:
-        counts, fitting = np.bincount(reasons[band] + 1, minlength=5), band[reasons[band] < 0]
-        many = len(band) > 1
-        said = (
-            [f"{counts[0]:,} with " * bool(counts[1:].any()) + f"{human.memory(spare[fitting].min())} spare"]
-            if counts[0]
-            else []
-        )
-        for code in np.flatnonzero(counts[1:]):
-            most = lacks[band[reasons[band] == code]].max()
-            amount = (
-                ""
-                if code == 3 or np.count_nonzero(counts) > 1
-                else f" by {(human.size if code == 2 else human.memory)(most)}"
-            )
-            said.append(f"{counts[code + 1]:,} " * many + _SHORT_OF[code] + amount)
-        return "; ".join(said[:2]) + ("; …" if len(said) > 2 else "")
+        fitting, others = band[reasons[band] < 0], band[reasons[band] >= 0]
+        if len(fitting):
+            room = f"{human.memory(spare[fitting].min())} spare"
+            return f"{len(fitting):,} with {room}; {len(others):,} cannot" if len(others) else room
+        code = np.bincount(reasons[others]).argmax()
+        if (reasons[others] != code).any():
+            return f"mostly {_SHORT_OF[code]}"
+        amount = (human.size if code == 2 else human.memory)(lacks[others].max())
+        return _SHORT_OF[code] + f" by {'up to ' * bool(np.ptp(lacks[others]))}{amount}" * bool(code != 3)
 
     def draw(ax: Axes) -> None:
         at, ends = np.arange(len(bands)), least + required_bytes
@@ -73,7 +68,8 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
             marks.row_label(ax, ends[row], row, words(band))
 
     keys = Key("model and working memory", PALE), Key("headroom", BLUE), Key("cannot take the model", ORANGE)
-    return Part(Panel(x, scales.rows([name for name, _ in bands], 3), keys, right_inches=2.3), draw)
+    y = scales.rows([name for name, _ in bands], 3, above=1 / most_rows)
+    return Part(Panel(x, y, keys, height=1.25, right_inches=2.6), draw)
 
 
 def memory_finding(s: Scenario, table: pd.DataFrame) -> str:

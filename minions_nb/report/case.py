@@ -143,7 +143,7 @@ class Case:
         s = self.scenario
         if not s.deadline_seconds:
             yield "A deadline (deadline_seconds) would show whether transfers alone rule the job out."
-        if not s.has_throughput:
+        if not s.has_throughput and self.bound.verdict != "ruled out":
             yield "Throughput measured on one Mac (records_per_second) would give a finish time, with odds."
         if s.hosts is None:
             yield "An inventory (fleet) would show which of your Macs can take the model, and when."

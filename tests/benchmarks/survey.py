@@ -43,7 +43,7 @@ def _calls(folder, hosts, rows, hours, records):
         }
     )
     config = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
-    command = [sys.executable, "-c", "import sys; from minions_nb.cli import main; sys.exit(main())"]
+    command = [sys.executable, "-m", "minions_nb"]
     FOUR.replace(available_memory_bytes=[8e9] * hosts).save(folder / "s.json")
     return {
         "`Scenario(fleet=)`": lambda: s.replace(fleet=fleet),

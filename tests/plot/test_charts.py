@@ -20,9 +20,12 @@ LOAD, STAGE = (
 )
 GRID = mn.sweep(FOUR, records=["1M", "10M", "100M"], shared_bytes_per_second=["100 MB/s", "1 GB/s"])
 MANY = pd.DataFrame({"host": range(5000), "available_memory_bytes": np.arange(1, 5001) * 10**7})
+MIXED = pd.DataFrame({"host": range(9000), "memory": [8, 128] * 4500, "chip": ["M1", "M2", "Intel"] * 3000})
 CHARTS = {
     "headroom": lambda **k: plot.headroom(OFFICE, **k),
     "headroom of 5,000": lambda **k: plot.headroom(FOUR.replace(fleet=MANY), **k),
+    "headroom of mixed Macs": lambda **k: plot.headroom(FOUR.replace(fleet=MIXED), **k),
+    "fleet by chip": lambda **k: plot.fleet(FOUR.replace(fleet=MIXED), **k),
     "headroom with no fit": lambda **k: plot.headroom(FOUR.replace(model_resident_bytes="1 TB"), **k),
     "transfer": lambda **k: plot.transfer(FOUR, **k),
     "bound": lambda **k: plot.bound(FOUR.replace(deadline_seconds=150), **k),
@@ -82,6 +85,12 @@ def test_headroom_bars_are_the_macs_memory():
         12e9,
     ]
     assert chart.finding == "1 of 2 Macs can take the model, with at least 5.59 GiB to spare"
+
+
+def test_one_candidate_is_shown_by_chip():
+    chart = CHARTS["fleet by chip"]()
+    assert chart.data.loc[["Intel", "M1"]].values.tolist() == [[0, 0, 0, 0, 3000], [1500, 1500, 0, 0, 0]]
+    assert chart.finding == "3,000 of 9,000 Macs can take the model, which needs 5.59 GiB"
 
 
 def test_sweep_lines_are_the_bound():
