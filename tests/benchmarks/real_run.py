@@ -1,6 +1,6 @@
 """Check the forecast against real worker processes that embed with all-MiniLM-L6-v2.
 
-uv run --with onnxruntime --with tokenizers python -m tests.benchmarks.real_run
+uv run --with onnxruntime --with "tokenizers<1" python -m tests.benchmarks.real_run
 
 Two workers pull from a rate-limited server on 127.0.0.1, and one is killed midway.
 """
