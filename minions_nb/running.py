@@ -20,6 +20,7 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 CORES = os.cpu_count() or 1
+_CLUSTER_LANES = 64  # batches under way on an executor whose size is not known
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
 _BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
 
@@ -63,6 +64,7 @@ class Work:
         self._label, self._total, self._done = label, total, 0
         self._stack = ExitStack()
         self._executor = executor or self._stack.enter_context(ThreadPoolExecutor(CORES))
+        self._lanes = 2 * CORES if executor is None else _CLUSTER_LANES
         self._started = time.monotonic()
         self._show: Callable[[str], None] | None = None
 
@@ -77,8 +79,8 @@ class Work:
         position, size = 0, 1
         try:
             while pending or position < len(items):
-                while position < len(items) and len(pending) < 2 * CORES:
-                    batch = items[position : position + min(size, 1 + (len(items) - position) // (2 * CORES))]
+                while position < len(items) and len(pending) < self._lanes:
+                    batch = items[position : position + min(size, 1 + (len(items) - position) // self._lanes)]
                     pending.append(self._executor.submit(_timed, function, batch))
                     position += len(batch)
                 results, seconds = pending.popleft().result()

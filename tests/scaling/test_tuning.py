@@ -47,7 +47,7 @@ def test_an_interrupt_returns_the_best_so_far():
 
         def submit(self, *arguments):
             self.batches += 1
-            if self.batches == 20:
+            if self.batches == 50:
                 raise KeyboardInterrupt
             return super().submit(*arguments)
 
