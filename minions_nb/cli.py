@@ -1,6 +1,7 @@
 """The `minions-nb` command. Each subcommand imports only what it needs."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -71,6 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(words[:1] if passed_on else words)
     from .inputs.errors import InputError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, a table's names come out whole
     try:
         if arguments.command == "budget":
             _budget(arguments.file)

@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 from tqdm import tqdm
 
+from .inputs.errors import expect
 from .progress import status
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class Work:
     """Runs many small jobs in order of result, on threads or on the caller's executor."""
 
     def __init__(self, label: str, total: int, executor: Executor | None) -> None:
+        expect(executor, Executor | None, "an Executor, such as a Dask client's get_executor()")
         self._label, self._total, self._done = label, total, 0
         self._stack = ExitStack()
         self._executor = executor or self._stack.enter_context(ThreadPoolExecutor(CORES))

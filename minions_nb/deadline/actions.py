@@ -35,7 +35,12 @@ def rank(
     changed = {}
     for label, change in actions.items():
         with located(f"action {label!r}"):
-            changed[label] = s.replace(**change)
+            changed[label] = other = s.replace(**change)
+            own_rates = None if other.hosts is None else other.hosts.frame.get("records_per_second")
+            if change.get("records_per_second") and own_rates is not None and not own_rates.hasnans:
+                raise InputError(
+                    "the fleet's records_per_second column wins; give a fleet with the new rates"
+                )
     if isinstance(scenario, Forecast) and scenario.job is not None:
         seed, runs = scenario.job.seed, len(scenario.results) if scenario.job.is_random else runs
     rows = []

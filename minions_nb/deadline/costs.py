@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..inputs import human
 from ..inputs.errors import refuse
-from ..inputs.scenario import PRICES, Scenario
+from ..inputs.scenario import PRICES, Scenario, as_scenario
 from ..sizing.rates import measured_rates
 from .forecasts import Forecast, forecast
 
@@ -27,7 +27,7 @@ class Cost:
 
 def cost(scenario: Scenario | Forecast) -> Cost:
     """Electricity for the hours that the Macs work, plus set-up, against renting GPUs for the same job."""
-    s = scenario.scenario if isinstance(scenario, Forecast) else scenario
+    s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
     prices = [getattr(s, name) for name in PRICES]
     refuse([f"{name}: is missing; the kit assumes no price" for name in PRICES if getattr(s, name) is None])
     watts, price_per_kwh, price_per_hour, rental_rate = prices

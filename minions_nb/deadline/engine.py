@@ -227,8 +227,6 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
             else:
                 worker.task = min(waiting, job.task_records)
                 waiting -= worker.task
-                if waiting == 0:
-                    next_arrival = np.inf  # caught up: what arrives from here on is no part of this job
             if now - worker.interrupted > 50 * job.interruption_seconds:
                 worker.interrupted = now
             while worker.interrupted <= now:
@@ -238,6 +236,8 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
             _set(ends, end_owners, taker, served + worker.task * job.input_bytes)
             # A task that ends just as its window closes is done, whatever the rounding.
             _set(timers, timer_owners, taker, min(worker.leaves + 1e-6, worker.interrupted))
+        if waiting == 0 and tasks_done:
+            next_arrival = np.inf  # caught up: what arrives from here on is no part of this job
         if m >= 0 and mac.queued:
             _set(timers, timer_owners, m, mac.leaves)
 

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import human, units
-from ..inputs.errors import located
-from ..inputs.record import Field
+from ..inputs.record import argument
 from ..inputs.scenario import Scenario, as_scenario
 from ..inputs.schedule import WEEK_SECONDS, moment
 from ..running import Work
+from ..sizing.hosts import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine
 from .job import Crew, Job, Run
@@ -76,7 +76,9 @@ class Forecast:
             shares = np.mean(
                 [(run.compute_share, run.link_share, run.availability_share) for run in runs], axis=0
             )
-            bottleneck = ("compute", "link", "availability")[shares.argmax()] if crew.usable else "memory"
+            bottleneck = (
+                ("compute", "link", "availability")[shares.argmax()] if crew.usable else why_none(s)[0]
+            )
             capacity = self.job.capacity_records(self.job.rates).sum() / WEEK_SECONDS if self.job else 0
             behind = np.mean([run.outcome == engine.FALLING_BEHIND for run in runs]) >= 0.5
             keeps_up = bool(capacity > s.arriving_records_per_second and not behind)
@@ -102,8 +104,10 @@ class Forecast:
         )
 
     def _reason(self, verdict: str, p50: float, p90: float, odds: float, required: float) -> str:
-        if verdict == "ruled out" or not self.crew.usable:
+        if verdict == "ruled out":
             return self.bound.finding
+        if not self.crew.usable:
+            return f"Never finishes: {why_none(self.scenario)[1]}"
         if not len(self.crew.positions):
             return "Never finishes: the schedule leaves no Mac available"
         if verdict == "unknown":
@@ -155,10 +159,8 @@ def run_forecast(s: Scenario, runs: int, seed: int, work: Work) -> Forecast:
 
 
 def prepare(s: Scenario, runs: int, seed: int) -> tuple[Crew, Job | None, range]:
-    with located("runs"):
-        runs = int(Field[int]("", units.COUNT, positive=True, most=100_000).number(runs))
-    with located("seed"):
-        seed = int(Field[int]("", units.COUNT).number(seed))
+    runs = argument("runs", runs, units.COUNT, positive=True, most=100_000)
+    seed = argument("seed", seed, units.COUNT)
     crew = Crew(s)
     if not (s.has_throughput and len(crew.positions)):
         return crew, None, range(0)

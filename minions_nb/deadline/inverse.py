@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 import numpy as np
 import pandas as pd
 
-from ..inputs import human
+from ..inputs import human, units
 from ..inputs.errors import InputError
 from ..inputs.scenario import Scenario, as_scenario
 from ..inputs.schedule import WEEK_SECONDS
@@ -56,7 +56,8 @@ def most_records(
     deadline = human.duration(deadline_seconds)
     if value is None:
         return Solution("records", None, f"Not even one record finishes in {deadline} {_ODDS}")
-    return Solution("records", value, f"At most {human.count(value)} records finish in {deadline} {_ODDS}")
+    most = units.COUNT.limit(value, up=False)
+    return Solution("records", value, f"At most {most} records finish in {deadline} {_ODDS}")
 
 
 def best_first(s: Scenario) -> list[int]:
@@ -128,7 +129,8 @@ def best_task_size(
 ) -> Solution:
     """The `records_per_task` with the soonest P90 finish, among 100, 200, 500, 1,000 and so on.
 
-    The model charges nothing per task, so of the sizes within 1% of the best it takes the largest.
+    The model charges nothing per task, so of the sizes within 1% of the best it takes the scenario's
+    own, or else the largest.
     """
     s = as_scenario(scenario)
     measured_rates(s, Crew(s).positions)
@@ -143,9 +145,11 @@ def best_task_size(
         return Solution("records_per_task", None, "The job never finishes, with any size of task")
     size = max(size for size in sizes if p90[size] <= 1.01 * min(p90.values()))
     now = f"{human.duration(p90[s.records_per_task])} with {s.records_per_task:,}"
-    return Solution(
-        "records_per_task", size, f"Tasks of {size:,} records: P90 {human.duration(p90[size])}, against {now}"
-    )
+    if p90[s.records_per_task] <= 1.01 * min(p90.values()):
+        reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
+        return Solution("records_per_task", s.records_per_task, reason)
+    reason = f"Tasks of {size:,} records: P90 {human.duration(p90[size])}, against {now}"
+    return Solution("records_per_task", size, reason)
 
 
 def finish_by_macs(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import plot
 from ..inputs.errors import InputError, refuse, unknown
-from ..inputs.model import as_model, catalogue, same_model
+from ..inputs.model import Model, as_model, catalogue, same_model
 from ..inputs.scenario import MODEL_SIZES, Scenario, as_scenario
 from ..plot.chart import Chart
 from ..sizing import sweeps
@@ -125,6 +125,7 @@ def headroom(scenario: Scenario, fields: Sequence[str] = _MEMORY) -> ScenarioExp
 def fleet(scenario: Scenario, models: Iterable[Any] = ()) -> ScenarioExplorer:
     """Upload an inventory and pick a model: from the catalogue, or from `models`."""
     s = as_scenario(scenario)
+    models = [models] if isinstance(models, str | Model) else models
     known = [model for model in (s._values["model"], *map(as_model, models)) if model is not None]
     known += [
         model for model in catalogue() if not any(same_model(model.name, other.name) for other in known)

@@ -18,7 +18,7 @@ _DECIMAL = (
     r"^(?:\d+[{0}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{0}]\d+|\d+(?:[{1}]\d{{3}})+(?:[{1}]\d{{3}}|[{0}]\d+))"
 )
 _DECIMAL += r"(?:$|[^\d.,:])"
-_NO_VALUE = re.compile(r"(?i)-+|–|—|n/?a|#n/a|nan|null|none|unknown|\?")
+NO_VALUE = re.compile(r"(?i)-+|–|—|n/?a|#n/a|nan|null|none|unknown|\?")
 
 
 @dataclass
@@ -42,10 +42,11 @@ class Table:
         mark = _decimal_mark(column.to_frame())
         if mark is None and self.delimiter != ",":
             mark = _decimal_mark(self.frame)
-        if mark is None and self.delimiter == ";":
-            row: Any = either.idxmax()
+        row: Any = either.idxmax()
+        beside_whole = self.delimiter != "," and "." in column[row] and column.str.fullmatch(r"\d+").any()
+        if mark is None and (self.delimiter == ";" or beside_whole):
             raise InputError(
-                f"row {row}, {name}: {column[row]!r} is ambiguous in a file with semicolons; "
+                f"row {row}, {name}: {column[row]!r} is ambiguous; "
                 "save the numbers with no thousands separator and other than three decimals"
             )
         mark, group = (",", ".") if mark == "," else (".", ",")
@@ -83,7 +84,7 @@ class Table:
         problems = []
         for code, cell in enumerate(distinct.tolist()):
             try:
-                if not (numeric and isinstance(cell, str) and _NO_VALUE.fullmatch(cell)):
+                if not (numeric and isinstance(cell, str) and NO_VALUE.fullmatch(cell)):
                     values[code] = parse(cell)
             except (InputError, OverflowError) as error:
                 problems.append(f"{self.rows(codes == code)}, {name}: {error}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -29,6 +30,11 @@ def refuse(problems: Sequence[str], most: int = 30) -> None:
     if problems:
         more = [f"and {len(problems) - most:,} more"] if len(problems) > most else []
         raise InputError("\n- ".join([f"{len(problems):,} problems:", *problems[:most], *more]))
+
+
+def expect(value: object, kind: Any, what: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"expected {what}, not {type(value).__name__}")
 
 
 def unknown(name: object, known: Iterable[str], what: str = "field") -> str:

@@ -12,7 +12,7 @@ from uuid import uuid4
 import chardet
 
 from . import human
-from .errors import InputError, listed
+from .errors import InputError, expect, listed
 
 PathLike = str | os.PathLike[str]
 
@@ -21,6 +21,11 @@ INSTALLED = (_PACKAGE / "starter").is_dir()
 # The folder that holds `notebooks` and `data`: inside a wheel, or the top of a clone.
 STARTER = _PACKAGE / "starter" if INSTALLED else _PACKAGE.parent
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5")
+
+
+def as_path(path: PathLike) -> Path:
+    expect(path, str | os.PathLike, "a path")
+    return Path(path).expanduser()
 
 
 def read_bytes(path: Path, most_bytes: int) -> bytes:
@@ -61,7 +66,7 @@ def parse_json(text: str) -> Any:
 
 def write_whole(path: PathLike, content: bytes) -> Path:
     """Write beside the file, then swap, so that a failure leaves the old file whole."""
-    target = Path(path).expanduser().resolve()
+    target = as_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid4().hex}.tmp")
     try:

@@ -1,7 +1,9 @@
 """A fleet inside a Scenario: a private copy of an inventory that compares by value."""
 
+import inspect
 import json
-import os
+import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,40 +11,34 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .errors import InputError
-from .inventory import as_fleet, read_fleet
-from .macs import OTHER_CHIPS
+from .chips import OTHER_CHIPS
+from .errors import refuse, unknown
+from .inventory import read_fleet
 from .model import same_model
-from .table import from_records
+from .table import key
 
 if TYPE_CHECKING:
     from .scenario import Scenario
 
 
 class Fleet:
-    def __init__(self, source: object) -> None:
-        if isinstance(source, list):
-            frame = as_fleet(from_records(source), {}, {})
-        elif isinstance(source, str | os.PathLike | pd.DataFrame):
-            frame = read_fleet(source)
-        else:
-            raise InputError(f"expected the path of an inventory or a DataFrame, not {source!r:.60}")
+    def __init__(self, source: Any) -> None:
+        """`source` is what `read_fleet` takes, or its arguments by name."""
+        options = source if isinstance(source, Mapping) and "path" in source else {"path": source}
+        known = inspect.signature(read_fleet).parameters
+        refuse([unknown(name, known, "option") for name in options if name not in known])
+        frame = read_fleet(**options)
         for name in frame.columns[frame.dtypes == "object"].drop("cached_models", errors="ignore"):
             # A list or a dict in a cell would be shared with the caller.
             frame[name] = frame[name].map(
-                lambda cell: str(cell) if isinstance(cell, list | dict | set) else cell
+                lambda cell: str(cell) if isinstance(cell, list | tuple | dict | set) else cell
             )
         self.frame: pd.DataFrame = frame.copy()
         self.available_bytes: NDArray[np.int64] = frame["available_memory_bytes"].to_numpy(
             np.int64, copy=True
         )
         self.disk_free_bytes = self.numbers("disk_free_bytes", np.inf)
-        other = (
-            frame["chip"].str.contains(OTHER_CHIPS, na=False)
-            if "chip" in frame
-            else np.zeros(len(frame), bool)
-        )
-        self.apple_silicon: NDArray[np.bool_] = ~np.asarray(other)
+        self.apple_silicon = _apple_silicon(frame)
         self._holders: dict[str | None, NDArray[np.bool_]] = {}
 
     def numbers(self, column: str, blank: Any) -> NDArray[np.float64]:
@@ -108,6 +104,15 @@ class Fleet:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} hosts>"
+
+
+def _apple_silicon(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    """Each Mac counts, unless its chip or, with none, its model's name says that it is something else."""
+    described = frame.get("chip", pd.Series(None, frame.index, "str"))
+    for name in frame.columns:
+        if re.search(r"(^|_)(model(_name)?|architecture)$", key(name)):
+            described = described.fillna(frame[name].astype("str"))
+    return ~described.str.contains(OTHER_CHIPS, na=False).to_numpy()
 
 
 def _plain(cell: object) -> object:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from . import human, units
 from .cells import Table
-from .errors import InputError, listed, located, refuse, unknown
-from .files import PathLike, decode, parse_json, read_bytes
-from .macs import DEFAULT_RESERVE_BYTES, GIB, default_gpu_limit_bytes
-from .record import Field
+from .errors import InputError, expect, listed, located, refuse, unknown
+from .files import PathLike, as_path, decode, parse_json, read_bytes
+from .memory import GIB, with_available_memory
+from .record import Field, argument
 from .schedule import checked_schedule
 from .table import from_frame, from_records, key, read_table
 
@@ -27,7 +27,7 @@ _HEADINGS = {
     "host": "host hostname host_name computer_name device_name name display_name machine computer device mac "
     "主机名 主机 设备名称 名称",
     "memory_bytes": "memory physical_memory total_ram ram total_memory installed_memory installed_ram "
-    "memory_size mem 内存",
+    "total_physical_memory memory_size mem 内存",
     "available_memory_bytes": "available_memory",
     "gpu_limit_bytes": "gpu_limit iogpu_wired_limit wired_limit",
     "reserve_bytes": "reserve owner_reserve",
@@ -36,7 +36,7 @@ _HEADINGS = {
     "chip": "chip chip_type cpu_brand processor_type processor cpu cpu_type 芯片",
     "cores": "cores cpu_physical_cores cpu_cores total_number_of_cores core_count number_processors",
     "site": "site location office building",
-    "schedule": "schedule",
+    "schedule": "schedule idle_schedule idle_hours available_hours availability",
     "cached_models": "cached_models cached_model",
     "records_per_second": "records_per_second records_s",
 }
@@ -44,11 +44,17 @@ _ALIASES = {alias: (name, rank) for name in _HEADINGS for rank, alias in enumera
 _UNIT = re.compile(r"(?:_in)?_(bytes|b|[kmgt]i?b|[kmgt]i_b|(?:kilo|mega|giga)bytes)$")
 _SIZE = Field[int]("size", units.MEMORY, most=2**60)
 _CORES = Field[int]("cores", units.COUNT, positive=True, most=10_000)
+_QUANTITY = Field[int]("quantity", units.COUNT, most=MOST_HOSTS)
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "reserve_bytes": {"kind": units.INSTALLED_MEMORY, "most": 2**60},
+    "gpu_limit_bytes": {"kind": units.INSTALLED_MEMORY, "most": 2**60},
+    "gpu_fraction": {"kind": units.FRACTION, "positive": True, "most": 1},
+}
 _RATE = Field[float]("rate", units.RATE, positive=True)
 
 
 def read_fleet(
-    path: PathLike | pd.DataFrame,
+    path: PathLike | pd.DataFrame | list[dict[str, Any]],
     columns: Mapping[str, str] | None = None,
     *,
     reserve_bytes: int | str | None = None,
@@ -64,19 +70,17 @@ def read_fleet(
     and installed memory less the owner's reserve (by default 4 GiB). The arguments set these for the
     fleet; columns named `reserve` and `gpu_limit` (or `iogpu.wired_limit_mb`) set them per host.
     """
-    settings = {}
-    for name, value, field in (
-        ("reserve_bytes", reserve_bytes, Field[int]("", units.INSTALLED_MEMORY, most=2**60)),
-        ("gpu_limit_bytes", gpu_limit_bytes, Field[int]("", units.INSTALLED_MEMORY, most=2**60)),
-        ("gpu_fraction", gpu_fraction, Field[float]("", units.FRACTION, positive=True, most=1)),
-    ):
-        if value is not None:
-            with located(name):
-                settings[name] = field.parse(value)
+    given = {"reserve_bytes": reserve_bytes, "gpu_limit_bytes": gpu_limit_bytes, "gpu_fraction": gpu_fraction}
+    settings = {name: argument(name, v, **_SETTINGS[name]) for name, v in given.items() if v is not None}
+    with located("columns"):
+        expect(columns, Mapping | None, "a dict such as {'host': 'Asset'}")
+    named = {str(ours): str(theirs) for ours, theirs in (columns or {}).items()}
     if isinstance(path, pd.DataFrame):
-        return as_fleet(from_frame(path), columns or {}, settings)
+        return _as_fleet(from_frame(path), named, settings, path.attrs.get("settings", {}))
+    if isinstance(path, list):
+        return _as_fleet(from_records(path), named, settings, {})
     with located(path):
-        return as_fleet(_read(Path(path).expanduser(), columns or {}, sheet), columns or {}, settings)
+        return _as_fleet(_read(as_path(path), named, sheet), named, settings, {})
 
 
 def _read(path: Path, columns: Mapping[str, str], sheet: str | None) -> Table:
@@ -123,6 +127,11 @@ def _meaning(heading: str) -> tuple[str, int] | None:
     return None
 
 
+def _holds_schedules(cells: "pd.Series[Any]") -> bool:
+    """A column headed Availability may also hold "99.9%" or "Online"."""
+    return bool(cells.astype("str").str.contains(r"(?i)\d:\d\d|\b(?:always|never|mon|sat|week)").any())
+
+
 def _sources(table: Table, columns: Mapping[str, str]) -> dict[str, list[str]]:
     """For each of our columns, the headings that could fill it, best first."""
     headings = list(table.frame.columns)
@@ -140,7 +149,8 @@ def _sources(table: Table, columns: Mapping[str, str]) -> dict[str, list[str]]:
     for (name, _), heading in sorted(
         (m, h) for h in headings if (m := _meaning(h)) and [h] not in chosen.values()
     ):
-        found.setdefault(name, []).append(heading)
+        if name != "schedule" or key(heading) == name or _holds_schedules(table.column(heading)):
+            found.setdefault(name, []).append(heading)
     return found | chosen
 
 
@@ -159,7 +169,7 @@ def _size_bytes(cell: object, unit: str | None, name: str) -> float:
     if isinstance(cell, str) and cell[-1].isalpha():
         size = float(kind.exact(cell))
     else:
-        amount = float(units.NUMBER.exact(cell))
+        amount = float(units.AMOUNT.exact(cell))
         # No Mac has 2,048 GiB or under 2,048 MiB, so a bare amount of memory tells its own unit.
         if unit is None and amount < 2048:
             unit = "GB"
@@ -230,17 +240,17 @@ def _column(table: Table, name: str, headings: list[str]) -> Any:
     return None if merged is None else merged.array
 
 
-def as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, float]) -> pd.DataFrame:
-    if not 0 < len(table.frame) <= MOST_HOSTS:
-        raise InputError(f"lists {len(table.frame):,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
+def _as_fleet(
+    table: Table, columns: Mapping[str, str], settings: Mapping[str, float], earlier: Mapping[str, float]
+) -> pd.DataFrame:
+    _check_hosts(len(table.frame))
     sources = _sources(table, columns)
     needed = ["host"] if "available_memory_bytes" in sources else ["host", "memory_bytes"]
     absent = "no {0} column among {1}; name it with columns={{{0!r}: ...}}"
     refuse([absent.format(name, listed(table.frame.columns, 20)) for name in needed if name not in sources])
+    table = _repeated(table, sources["host"][0])
     fleet = pd.DataFrame({name: _column(table, name, sources[name]) for name in _HEADINGS if name in sources})
-    fleet["available_memory_bytes"] = _available_bytes(fleet, settings, table)
-    if "memory_bytes" not in fleet:
-        fleet["memory_bytes"] = np.nan
+    fleet = with_available_memory(fleet, settings, earlier, table.rows)
     hosts = fleet["host"]
     problems = [f"{table.rows(hosts.isna().to_numpy())}: no host name"] if hosts.isna().any() else []
     for position in np.flatnonzero(fleet["available_memory_bytes"].isna())[:100]:
@@ -256,36 +266,27 @@ def as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, fl
     others.columns = pd.Index(
         [f"{name}.{n}" if n else name for name, n in _numbered(others.columns)], dtype="str"
     )
-    return pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
+    whole = pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
+    whole.attrs = fleet.attrs
+    return whole
 
 
 def _numbered(names: Any) -> list[tuple[str, int]]:
     return [(name, list(names[:position]).count(name)) for position, name in enumerate(names)]
 
 
-def _available_bytes(fleet: pd.DataFrame, settings: Mapping[str, float], table: Table) -> NDArray[np.float64]:
-    """Also writes fleet-wide settings into their columns, so that results can state them."""
-    blank = pd.Series(np.nan, fleet.index)
-    installed = fleet.get("memory_bytes", blank)
-    gpu_limit = fleet.get("gpu_limit_bytes", blank).replace(0, np.nan)  # 0 asks macOS for its default
-    by_fraction = (installed * settings.get("gpu_fraction", np.nan)).apply(np.floor)
-    gpu_limit = gpu_limit.fillna(settings.get("gpu_limit_bytes") or by_fraction)
-    reserve = fleet.get("reserve_bytes", blank).fillna(settings.get("reserve_bytes", np.nan))
-    for name, column in (("gpu_limit_bytes", gpu_limit), ("reserve_bytes", reserve)):
-        if name in fleet or column.notna().any():
-            fleet[name] = column
-    derived = np.minimum(
-        gpu_limit.fillna(pd.Series(default_gpu_limit_bytes(installed.to_numpy()))),
-        (installed - reserve.fillna(DEFAULT_RESERVE_BYTES)).clip(lower=0),
-    )
-    stated = fleet.get("available_memory_bytes", blank)
-    if settings:
-        return np.where(installed.notna(), derived, stated)
-    if (differ := (gpu_limit.notna() | reserve.notna()) & (abs(stated - derived) > 0)).any():
-        raise InputError(
-            f"{table.rows(differ.to_numpy())}: available memory disagrees with the reserve and GPU limit; "
-            "drop available_memory_bytes to derive it again"
-        )
-    if (over := stated > installed).any():
-        raise InputError(f"{table.rows(over.to_numpy())}: available memory is more than installed memory")
-    return np.where(stated.notna(), stated, derived)
+def _repeated(table: Table, host: str) -> Table:
+    """A row with a quantity stands for so many Macs, numbered."""
+    heading = next((name for name in table.frame.columns if key(name) in ("qty", "quantity")), None)
+    if heading is None:
+        return table
+    counts = np.nan_to_num(table.parsed(heading, _QUANTITY.number), nan=1).astype(int)
+    _check_hosts(counts.sum())
+    frame = table.frame.drop(columns=heading).iloc[np.repeat(np.arange(len(counts)), counts)]
+    numbers = [f" {n + 1}" if count > 1 else "" for count in counts for n in range(count)]
+    return Table(frame.assign(**{host: frame[host].astype("str") + numbers}), table.delimiter)
+
+
+def _check_hosts(count: int) -> None:
+    if not 0 < count <= MOST_HOSTS:
+        raise InputError(f"lists {count:,} hosts; a fleet has 1 to {MOST_HOSTS:,}")

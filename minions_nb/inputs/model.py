@@ -5,9 +5,10 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from . import units
-from .errors import InputError, located, unknown
+from .errors import InputError, expect, located, unknown
 from .files import STARTER, PathLike
 from .record import Field, Record
 from .weights import measure
@@ -23,6 +24,9 @@ class Model(Record):
 
     def __str__(self) -> str:
         return self.name
+
+    def is_same(self, other: "Model") -> bool:
+        return same_model(self.name, other.name) and self == other.replace(name=self.name)
 
 
 def same_model(one: str, other: str) -> bool:
@@ -46,6 +50,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
     Where a repository offers several sets of weights, `weights` picks one by a part of its file
     name, such as "Q4_K_M". Give `revision` to ask the Hub even for a catalogue model.
     """
+    expect(name_or_folder, str | os.PathLike, "a catalogue name, a Hub name or a folder")
     name = os.fspath(name_or_folder).strip()
     folder = Path(name).expanduser()
     with located(name):
@@ -67,11 +72,9 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
         return Model(name, *measure_on_hub(name, weights, revision))
 
 
-def as_model(value: object) -> Model:
+def as_model(value: Any) -> Model:
     if isinstance(value, Model):
         return value
     if isinstance(value, Mapping):
         return Model(**value)
-    if isinstance(value, str | os.PathLike):
-        return read_model(value)
-    raise InputError(f"expected a catalogue name, a Hub name or a folder, not {value!r}")
+    return read_model(value)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import human
-from .errors import InputError, refuse, unknown
+from .errors import InputError, located, refuse, unknown
 from .units import NUMBER, Kind
 
 T = TypeVar("T")
@@ -69,6 +69,8 @@ class Field(Generic[T]):
             values = np.array(values, dtype=object if whole and max(values) >= 2**63 else None)
         if hasattr(values, "dtype") and values.dtype.kind in "iuf":
             array = np.asarray(values)
+            if array.dtype == np.float32:  # widened as it stands, 1.1 would be 1.10000002
+                array = array.astype(str).astype(float)
             if all(self.allows(edge) and edge < 2**63 for edge in (array.min().item(), array.max().item())):
                 if array.dtype.kind != "f" or (array == np.floor(array)).all():
                     return array.astype(np.int64, copy=False)
@@ -96,7 +98,7 @@ class Field(Generic[T]):
         """The number as an array can hold it."""
         if number < 2**63:
             return number
-        if self.kind and self.kind.whole:
+        if number > 1e300 or (self.kind and self.kind.whole):
             raise InputError(f"{number} is past int64, which tables hold; calculate() is exact at any size")
         return float(number)
 
@@ -106,6 +108,12 @@ class Field(Generic[T]):
         if isinstance(value, tuple):
             return f"{len(value):,} × {human.span(value, self.show)}"
         return self.kind.show(value) if self.kind else str(value)
+
+
+def argument(name: str, value: object, kind: Kind, **bounds: Any) -> Any:
+    """A function's argument, read and checked as a field would be."""
+    with located(name):
+        return Field[Any](name, kind, **bounds).number(value)
 
 
 class Record:

@@ -26,6 +26,10 @@ MODEL_SIZES = {
 PLANNING_DEFAULTS = {"extra_memory_bytes": 2 * 2**30, "bytes_per_component": 4, "cached_workers": 0}
 
 
+def required_memory_bytes(values: Mapping[str, Any]) -> Any:
+    return values["model_resident_bytes"] + values["extra_memory_bytes"]
+
+
 def is_many(value: object) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
@@ -53,6 +57,8 @@ def _throughput(value: Any) -> float | _RatePerChip:
     rates = _RatePerChip()
     for chip, rate in dict(value).items():
         with located(chip):
+            if chip in Scenario.fields:
+                raise InputError("is a field, not a chip; in TOML, move it above [records_per_second]")
             rates[str(chip)] = field.number(rate)
     if not rates:
         raise InputError("names no chip")
@@ -186,7 +192,7 @@ class Scenario(Record):
 
     @property
     def required_memory_bytes(self) -> int:
-        return self.model_resident_bytes + self.extra_memory_bytes
+        return int(required_memory_bytes(self._values))
 
     @property
     def has_throughput(self) -> bool:
@@ -215,7 +221,7 @@ class Scenario(Record):
             old: Model | None = self._values["model"]
             if old is None:
                 implied |= dict.fromkeys(MODEL_SIZES)  # those sizes were the old model
-            if model != old:
+            if old is None or not model.is_same(old):
                 implied["records_per_second"] = None
                 if self.hosts is not None and "fleet" not in implied:
                     implied["fleet"] = self.hosts.without_throughput()

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from .errors import InputError, located
-from .files import PathLike, decode, parse_json, read_bytes, write_whole
+from .files import PathLike, as_path, decode, parse_json, read_bytes, write_whole
 from .scenario import Scenario, as_scenario
 
 FORMAT_VERSION = 1  # a file that states none is version 1
@@ -18,6 +18,8 @@ MOST_BYTES = 100_000_000
 
 def with_paths_from(folder: Path, fields: dict[str, Any]) -> dict[str, Any]:
     """A path in a file is relative to that file."""
+    if isinstance(options := fields.get("fleet"), dict) and "path" in options:
+        options["path"] = with_paths_from(folder, {"fleet": options["path"]})["fleet"]
     for name in ("fleet", "model"):
         if isinstance(value := fields.get(name), str):
             path = folder / Path(value.strip().replace("\\", "/")).expanduser()
@@ -32,7 +34,8 @@ def read_fields(path: Path) -> dict[str, Any]:
     try:
         fields = tomllib.loads(text) if path.suffix.lower() == ".toml" else parse_json(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f'not valid TOML: {error}. Text with a unit needs quotes: "8 GiB"') from None
+        hint = 'Text, and a name with a space, needs straight quotes: "8 GiB", "M2 Pro"'
+        raise InputError(f"not valid TOML: {error}. {hint}") from None
     if not isinstance(fields, dict):
         raise InputError("a scenario file holds fields by name, such as records")
     if (version := fields.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
@@ -43,7 +46,7 @@ def read_fields(path: Path) -> dict[str, Any]:
 def read_scenario(path: PathLike) -> Scenario:
     """Read a scenario from a .json or .toml file."""
     with located(path):
-        return as_scenario(read_fields(Path(path).expanduser()))
+        return as_scenario(read_fields(as_path(path)))
 
 
 def stored_fields(scenario: Scenario) -> dict[str, Any]:

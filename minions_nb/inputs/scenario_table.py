@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .errors import InputError, listed, located, refuse
-from .files import PathLike
+from .files import PathLike, as_path
 from .scenario import BUDGET_FIELDS, Scenario, is_many
 from .scenario_file import with_paths_from
 from .table import key, read_table
@@ -28,12 +27,10 @@ class MemoryLists:
 
 def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
     """Read a table of scenarios (CSV, TSV, xlsx, JSON or Parquet) for `budget`, indexed by row number."""
-    file = Path(path).expanduser()
+    file = as_path(path)
     with located(path):
         table = read_table(file, lambda heading: key(heading) in Scenario.fields, sheet=sheet)
-        table.frame = table.frame.rename(
-            columns=lambda name: key(name) if key(name) in Scenario.fields else name
-        )
+        table.frame = table.frame.rename(columns=_field_name)
         if table.frame.empty:
             raise InputError("holds no scenarios")
         frame = table.frame.rename_axis("row")
@@ -44,28 +41,46 @@ def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
                     cell: with_paths_from(file.parent, {name: cell})[name] for cell in cells.dropna().unique()
                 }
                 cells = cells.map({cell: str(value) for cell, value in paths.items()})
-            elif name == "available_memory_bytes" and cells.dtype == "str":
-                cells = cells.map(_memory_cell, na_action="ignore")
             frame[name] = cells
         return frame
 
 
+def _field_name(heading: object) -> object:
+    """`Cached Workers` is `cached_workers`. Any other heading stays as it is."""
+    return key(str(heading)) if key(str(heading)) in Scenario.fields else heading
+
+
+def _misspells(column: "pd.Series[Any]", name: str) -> bool:
+    """Whether a column with a heading close to a field's also holds that field's values."""
+    try:
+        return Scenario.fields[name].parse(column.iloc[0]) is not None
+    except InputError:
+        return False
+
+
 def _memory_cell(text: str) -> str | list[str]:
-    sizes = re.split(r"\s*[;|]\s*|,\s+", text.strip("[]() "))
-    return sizes if len(sizes) > 1 or text[0] in "[(" else text
+    sizes = [size.strip("'\"") for size in re.split(r"\s*[;|]\s*|,\s+", text.strip("[](), "))]
+    return sizes if len(sizes) > 1 or text.startswith(("[", "(")) else text
 
 
 def groups(frame: pd.DataFrame) -> Iterator[tuple[NDArray[np.intp], dict[str, Any]]]:
     """The rows that share a fleet, a model and their blanks, each with its given fields as arrays."""
+    frame = frame.rename(columns=_field_name)
     if repeated := set(frame.columns[frame.columns.duplicated()]) & set(BUDGET_FIELDS):
         raise InputError(f"several columns are headed {listed(sorted(repeated))}")
     columns = {name: frame[name] for name in BUDGET_FIELDS if name in frame}
-    others = [str(name) for name in frame.columns if name not in Scenario.fields]
+    if (memory := columns.get("available_memory_bytes")) is not None and memory.dtype == "str":
+        cells = {text: _memory_cell(text) for text in memory.dropna().unique()}
+        if any(isinstance(cell, list) for cell in cells.values()):
+            columns["available_memory_bytes"] = memory.map(cells.get, na_action="ignore")
+    others = [name for name in frame.columns if isinstance(name, str) and name not in Scenario.fields]
     refuse(
         [
             f"unknown column {near[0]!r}; did you mean {name!r}?"
             for name in BUDGET_FIELDS
-            if name not in columns and (near := get_close_matches(name, others, n=1, cutoff=0.9))
+            if name not in columns
+            and (near := get_close_matches(name, others, n=1, cutoff=0.9))
+            and _misspells(frame[near[0]], name)
         ]
     )
     codes = np.zeros(len(frame), np.int64)
@@ -99,8 +114,12 @@ def _given(
         except InputError as error:
             given[name] = None
             problems.append(str(error))
-    if isinstance(lists := given.get("available_memory_bytes"), MemoryLists):
-        given.setdefault("workers", lists.lengths)
+    if (
+        isinstance(lists := given.get("available_memory_bytes"), MemoryLists)
+        and given.get("workers", 0) is not None
+    ):
+        over = given.setdefault("workers", lists.lengths) > lists.lengths
+        problems += [f"row {row}, workers: more than the Macs listed" for row in labels[over]]
     for problem in Scenario.missing(Scenario.filled(given)):
         name = problem.partition(":")[0]
         near = get_close_matches(name, others, n=1, cutoff=0.7)

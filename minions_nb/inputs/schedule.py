@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 
 from .errors import InputError
 
@@ -13,6 +16,8 @@ DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sun
 Windows = tuple[tuple[int, int], ...]
 
 _CLOCK = r"\d{1,2}(?::\d\d){0,2}\s*[ap]m|\d{1,2}(?::\d\d){1,2}"
+_HOURS = re.compile(rf"({_CLOCK})-({_CLOCK})")
+_EXAMPLE = "'Mon-Fri 19:00-07:00; Sat-Sun'"
 _GROUPS = {"always": "mon-sun", "daily": "mon-sun", "weekdays": "mon-fri", "weekends": "sat-sun"}
 
 
@@ -24,7 +29,7 @@ def _day(word: str) -> int:
     for index, day in enumerate(DAYS):
         if len(word) >= 2 and day.lower().startswith(word):
             return index
-    raise InputError(f"{word!r} is not a day or a time range; write it like 'Mon-Fri 19:00-07:00; Sat-Sun'")
+    raise InputError(f"{word!r} is not a day or a time range; write it like {_EXAMPLE}")
 
 
 def _clock_seconds(text: str) -> int:
@@ -50,24 +55,41 @@ def _days(text: str) -> list[int]:
     return days
 
 
+def _clauses(part: str) -> list[str]:
+    """Days that follow a time range start a new clause, unless the two are all there is."""
+    clauses = re.split(r"(?<=[\dm])[\s,]+(?=[a-z])(?![ap]m\b)", part)
+    if len(clauses) == 1 or (part[0].isalpha() and "daily" not in clauses[1:]):
+        return clauses
+    if re.fullmatch(rf"{_HOURS.pattern} (?:on )?[a-z-]+", part):
+        return [part.replace(" on ", " ")]
+    raise InputError(f"{part!r} is ambiguous; write it like {_EXAMPLE}")
+
+
+def _stretches(part: str) -> Iterator[tuple[int, int]]:
+    """Each start, from Monday 00:00, with its length."""
+    if across := re.fullmatch(rf"([a-z]+ (?:{_CLOCK}))-([a-z]+ (?:{_CLOCK}))", part):  # Fri 18:00-Mon 08:00
+        start, end = map(week_seconds, across.groups())
+        yield start, (end - start) % WEEK_SECONDS or WEEK_SECONDS
+        return
+    for clause in _clauses(part):
+        for day in _days(_HOURS.sub("", clause)):
+            for hours in _HOURS.findall(clause) or [("00:00", "24:00")]:
+                opens, closes = map(_clock_seconds, hours)
+                yield day * DAY_SECONDS + opens, (closes - opens) % DAY_SECONDS or DAY_SECONDS
+
+
 @lru_cache(maxsize=1024)
 def windows(schedule: str) -> Windows:
     """The sorted, merged stretches of one week. A window belongs to the day on which it starts."""
-    text = _tidy(schedule)
+    text = _tidy(schedule).replace("24/7", "always")
     if text == "never":
         return ()
-    # Days that follow a time range start a new clause, with or without a semicolon.
-    clauses = re.split(r"[;\n]|(?<=[\dm])[\s,]+(?=[a-z])(?![ap]m\b)", text.replace("24/7", "always"))
-    if not any(clause.strip(" ,") for clause in clauses):
-        raise InputError("is empty; write 'always', 'never' or such as 'Mon-Fri 19:00-07:00; Sat-Sun'")
+    parts = [part.strip(" ,\r") for part in re.split(r"[;\n]", text) if part.strip(" ,\r")]
+    if not parts:
+        raise InputError(f"is empty; write 'always', 'never' or such as {_EXAMPLE}")
     spans = []
-    hours = re.compile(rf"({_CLOCK})-({_CLOCK})")
-    for clause in (clause for clause in clauses if clause.strip(" ,")):
-        for day in _days(hours.sub("", clause)):
-            for opens, closes in hours.findall(clause) or [("00:00", "24:00")]:
-                start = day * DAY_SECONDS + _clock_seconds(opens)
-                length = (_clock_seconds(closes) - _clock_seconds(opens)) % DAY_SECONDS or DAY_SECONDS
-                spans += [(start, min(start + length, WEEK_SECONDS)), (0, start + length - WEEK_SECONDS)]
+    for start, length in chain.from_iterable(map(_stretches, parts)):
+        spans += [(start, min(start + length, WEEK_SECONDS)), (0, start + length - WEEK_SECONDS)]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(span for span in spans if span[1] > span[0]):
         if merged and start <= merged[-1][1]:
@@ -79,7 +101,7 @@ def windows(schedule: str) -> Windows:
 
 def checked_schedule(value: object) -> str:
     if not isinstance(value, str):
-        raise InputError(f"expected text such as 'Mon-Fri 19:00-07:00; Sat-Sun', not {value!r}")
+        raise InputError(f"expected text such as {_EXAMPLE}, not {value!r}")
     windows(value)
     return value.strip()
 
@@ -93,10 +115,12 @@ def week_seconds(moment: str) -> int:
 
 
 def checked_start(value: object) -> str:
-    if isinstance(value, datetime):
-        value = f"{DAYS[value.weekday()][:3]} {value:%H:%M}"
-    week_seconds(str(value))
-    return str(value).strip()
+    text = str(value).strip()
+    with suppress(ValueError):  # a date stands for its day of the week
+        date = datetime.fromisoformat(text)
+        text = f"{DAYS[date.weekday()][:3]} {date:%H:%M}"
+    week_seconds(text)
+    return text
 
 
 def moment(seconds_from_monday: float) -> str:

@@ -48,6 +48,8 @@ def unpack(load: object) -> tuple[NDArray[np.float64], float]:
         )
     if isinstance(index.freq, pd.offsets.Tick):
         step_seconds = index.freq.nanos / 1e9
+    elif isinstance(index.freq, pd.offsets.Day) and len(index) == 1:
+        step_seconds = index.freq.n * 86_400
     else:
         gaps = np.diff(index.values) / np.timedelta64(1, "s")
         step_seconds = gaps[0] if len(gaps) and (gaps == gaps[0]).all() else 0

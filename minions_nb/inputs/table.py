@@ -67,7 +67,10 @@ def read_table(
 def from_frame(frame: pd.DataFrame) -> Table:
     """A user's own frame. A named index, such as host or time, counts as a column."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return _tidy((frame.reset_index(named) if named else frame).rename(columns=str))
+    frame = (frame.reset_index(named) if named else frame).rename(columns=str)
+    for position in np.flatnonzero(frame.dtypes == "category").tolist():
+        frame.isetitem(position, frame.iloc[:, position].astype(object).infer_objects().array)
+    return _tidy(frame)
 
 
 def from_records(document: Any) -> Table:
@@ -129,8 +132,7 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
     if len(best) > 1:
         raise InputError(f"several sheets hold such a table; pass sheet= one of {listed(best)}")
     rows = sheets[best[0]]
-    body = pd.DataFrame(rows[header + 1 :], index=range(header + 2, len(rows) + 1), dtype="str")
-    return _under(rows[header], body, delimiter=",")
+    return _under(rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ",")
 
 
 def _delimited(text: str, is_heading: IsHeading) -> Table:
@@ -156,12 +158,12 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
     if not score:
         raise InputError("the file is empty")
     width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
-    body = _cells(text, delimiter, width).loc[header + 2 :]
+    cells = _cells(text, delimiter, width)
     if text.count('"') % 2:
-        for _, column in body.items():
+        for _, column in cells.loc[header + 2 :].items():
             if (spans_lines := column.str.contains("[\r\n]", na=False)).any():
                 raise InputError(f"row {spans_lines.idxmax()}: a quote is left open")
-    return _under(rows[header], body, delimiter)
+    return _under(rows[header], header, cells, delimiter)
 
 
 def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
@@ -196,14 +198,18 @@ def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
     return pd.concat([cells, padded]).sort_index()
 
 
-def _under(headings: Sequence[str], body: pd.DataFrame, delimiter: str) -> Table:
+def _under(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
     """The body under its headings, less comments, repeated headers and a closing total."""
     names = [heading.strip() for heading in headings]
-    body = _tidy(body).frame
+    if re.fullmatch(r"\d[\d\s.,:/TZ+-]*([AP]M|UTC)?", names[0]):  # data: the file has no header
+        names, header = [""] * len(names), header - 1
+    body = _tidy(cells.loc[header + 2 :]).frame
     if len(body.columns):
         lone = body.iloc[:, 1:].isna().all(axis=1)
         first = body.iloc[:, 0]
-        comment = first.str.startswith("#", na=False) & (lone | first.str.startswith("# ", na=False))
+        comment = first.str.startswith("#", na=False)
+        if comment.any():  # but "#2" and "# 2" are names
+            comment &= (lone | first.str.startswith("# ", na=False)) & ~first.str.match(r"# ?\d")
         repeated = first == (names[0] or None)
         if repeated.any():
             repeated &= (body.iloc[:, : len(names)].fillna("") == names[: body.shape[1]]).all(axis=1)

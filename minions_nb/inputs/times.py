@@ -19,6 +19,7 @@ _HEADING = re.compile(
     r"(^|_)(time_?stamp|date_?time|time|date|ts|epoch|时间|日期)(_|$)|_at(_|$)|^(t|arrival|minute|second)s?$"
 )
 _NOT_A_MOMENT = re.compile(r"response|latency|duration|service|processing|wait|taken|zone")
+_COMPACT = r"20[0-4]\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d\d){0,3}"  # 2026031323 is a date and an hour
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103: a number in here, at some scale, is a Unix time
 
 
@@ -46,6 +47,8 @@ def time_columns(table: Table, named: str | None) -> list[str]:
     if sorted(map(key, found)) == ["date", "time"]:
         date, time = sorted(found, key=key)
         return [date, time] if re.match(r"\d\d?:\d\d", str(table.column(time).iloc[0])) else [time]
+    if list(map(key, found)) == ["date"] and (hour := [h for h in headings if key(h) == "hour"]):
+        return [found[0], hour[0]]
     found = [heading for heading in found if key(heading) in ("timestamp", "time", "datetime")] or found
     found = found or [h for h in headings if re.match(r"\d{4}-\d\d-\d\d", str(table.column(h).iloc[0]))]
     if len(found) != 1:
@@ -60,9 +63,17 @@ def read_times(
 ) -> Times:
     cells = table.column(names[0])
     if len(names) == 2:
-        cells = cells.astype("str").str.removesuffix(" 00:00:00") + " " + table.column(names[1]).astype("str")
+        clock = table.column(names[1]).astype("str").str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
+        cells = cells.astype("str").str.removesuffix(" 00:00:00") + " " + clock
     if cells.hasnans:
         raise InputError(f"{table.rows(cells.isna().to_numpy())}: no time")
+    if re.match(r"\d+ days? \d", str(cells.iloc[0])):  # as pandas saves a synthetic load
+        cells = pd.to_timedelta(cells, errors="coerce")
+        if cells.hasnans:
+            raise InputError(f"{table.rows(cells.isna().to_numpy())}: cannot read the time")
+    elif unit is None and re.fullmatch(_COMPACT, str(cells.iloc[0])):
+        digits = cells.astype("str").str.pad(14, "right", "0")
+        cells = digits.str.replace(r"^(\d{4})(..)(..)(..)(..)(..)$", r"\1-\2-\3 \4:\5:\6", regex=True)
     if cells.dtype.kind == "m":
         return Times(cells.to_numpy("timedelta64[ns]").view(np.int64), None, absolute=False)
     if re.fullmatch(r"[-+]?[\d.,\s']+([eE][-+]?\d+)?", str(cells.iloc[0])) and not re.fullmatch(
@@ -115,7 +126,8 @@ def _from_numbers(table: Table, name: str, unit: str | None, zone: str | None) -
             # Rounded to the microsecond, which is all that a float holds of a Unix time.
             nanoseconds = np.rint(values * (unit_seconds * 1e6)).astype(np.int64) * 1000
             return Times(nanoseconds, _zone(zone) if absolute else None, absolute)
-    raise InputError(f"{name!r} runs from {low:g} to {high:g} and states no unit; pass time_unit='s' or 'ms'")
+    hint = "'d' for a spreadsheet's day numbers" if 36_000 < low <= high < 73_000 else "'s' or 'ms'"
+    raise InputError(f"{name!r} runs from {low:g} to {high:g} and states no unit; pass time_unit={hint}")
 
 
 def _from_text(table: Table, cells: "pd.Series[str]", day_first: bool | None) -> Any:

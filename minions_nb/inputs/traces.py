@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import human, units
-from .cells import Table
+from .cells import NO_VALUE, Table
 from .errors import InputError, listed, located
-from .files import PathLike
+from .files import PathLike, as_path
 from .steps import as_load, check_steps, spread, step_length
 from .table import from_frame, key, read_table
 from .times import Times, is_time_heading, read_times, time_columns
 
 KINDS = ("count", "rate", "counter", "requests")
 _VALUE_HEADING = re.compile(
-    r"(^|_)(values?|count|counter|total|rate|[rq]ps|requests|records|arrivals|load|per)($|_(?!tokens|bytes|time))"
+    r"(^|_)(values?|count|counter|total|rate|[rq]p[smh]|load|per|batch_size"
+    r"|requests|records|arrivals|documents|docs|items|events|jobs|messages)($|_(?!tokens|bytes|time))"
 )
+_A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ ]*"
 _ASK = (
     "pass values='count' (records in each interval), 'rate' (per second), 'counter' (a running total) "
     "or 'requests' (each row is one record)"
@@ -28,7 +29,7 @@ _ASK = (
 
 
 def read_load(
-    path: PathLike | pd.DataFrame,
+    path: "PathLike | pd.DataFrame | pd.Series[Any]",
     step_seconds: float | str = 1,
     values: str | None = None,
     time_unit: str | None = None,
@@ -46,21 +47,25 @@ def read_load(
     `values`, `time_unit` ("s", "ms", ...), `column` among several series, `day_first`, or the
     `timezone` of local times that cross a daylight-saving change.
     """
-    step = step_length(step_seconds)
+    step, column = step_length(step_seconds), None if column is None else str(column)
+    path = path.to_frame() if isinstance(path, pd.Series) else path
     if values is not None and values not in KINDS:
         raise InputError(f"values: {values!r} is not known; {_ASK}")
     with located("the table" if isinstance(path, pd.DataFrame) else path):
         if isinstance(path, pd.DataFrame):
-            table = from_frame(path.rename_axis("time") if isinstance(path.index, pd.DatetimeIndex) else path)
+            table = from_frame(path.rename_axis("time") if path.index.dtype.kind in "mM" else path)
         else:
-            table = read_table(Path(path).expanduser(), is_time_heading, sheet=sheet, unwrap=_prometheus_rows)
+            table = read_table(as_path(path), is_time_heading, sheet=sheet, unwrap=_prometheus_rows)
         if table.frame.empty:
             raise InputError("holds no rows")
         names = time_columns(table, time_column)
         others = [name for name in table.frame.columns if name not in names]
         numeric = [name for name in others if _is_numeric(table, name)]
-        if values != "requests":
-            table, column = _one_series(table, names, numeric, column)
+        if len(numeric) > 1 and numeric[0] in ("column_1", "Unnamed: 0"):  # pandas saves its index so
+            numeric.pop(0)
+        table, column = _one_series(table, names, numeric, column)
+        if values == "requests" and column is not None:
+            raise InputError(f"column: {column!r} names a column of values, which values='requests' ignores")
         times = read_times(table, names, time_unit, timezone, day_first)
         start = int(times.nanoseconds.min())
         gaps: list[list[int]] = []
@@ -109,10 +114,10 @@ def _is_numeric(table: Table, name: str) -> bool:
     cells = table.column(name)
     if cells.dtype.kind in "bmM":
         return False
-    sample = cells.dropna().head(20)
-    return bool(
-        sample.astype("str").str.fullmatch(r"[-+(]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ ]*").mean() > 0.5
-    )
+    sample = cells.dropna().iloc[:: 1 + len(cells) // 200].astype("str")
+    numbers = sample[~sample.str.fullmatch(NO_VALUE)].str.fullmatch(_A_NUMBER)
+    named = bool(_VALUE_HEADING.search(key(name)))
+    return bool(numbers.mean() > 0.5 or (named and (numbers.empty or numbers.any())))
 
 
 def _one_series(
@@ -151,6 +156,8 @@ def _is_log(times: Times, numeric: list[str]) -> bool:
     gaps = np.diff(distinct)
     if not len(gaps):
         return True
+    if repeats.max() == 1 and np.gcd.reduce(gaps) >= 10**10:  # requests would not all keep to round times
+        return False
     on_beat = np.mean(abs(gaps - np.median(gaps)) <= 0.05 * np.median(gaps)) > 0.6
     return not (on_beat and np.mean(repeats == np.median(repeats)) > 0.8)
 
@@ -163,10 +170,9 @@ def _stated_kind(table: Table, name: str) -> tuple[str | None, float]:
     if re.search(r"\w\(", name):  # a query: arithmetic on a rate changes its unit
         plain_rate = re.search(r"\bi?rate\(", name) and not re.search(r"[*/]", re.sub(r"\{.*?\}", "", name))
         return ("rate" if plain_rate else None), 1
-    if (per := re.search(r"(?:^|_)per_([a-z]+)$", words)) and per[1] in units.SECONDS:
-        return "rate", float(units.SECONDS[per[1]])
-    if re.search(r"(^|_)[rq]ps$", words):
-        return "rate", 1
+    per = re.search(r"(?:^|_)(?:per_(\d*)_?|[rq]p(?=[smh]))([a-z]+)(?:$|_)", words)
+    if per and per[2] in units.SECONDS:
+        return "rate", float(units.SECONDS[per[2]]) * int(per[1] or 1)
     return ("count" if re.fullmatch(r"((requests?|records?)_)?count", words) else None), 1
 
 

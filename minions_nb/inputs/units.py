@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
 from . import human
 from .errors import InputError
 
-_NUMBER = r"[+-]?(?:\d(?:[\d,._']|[ ](?=\d{3}))*|[.,]\d+)(?:[eE][+-]?\d{1,3}(?!\d))?"
+_NUMBER = r"[+-]?(?:\d(?:[\d,._']|[ ](?=\d{3}(?!\d)))*|[.,]\d+)(?:[eE][+-]?\d{1,3}(?!\d))?"
 _PREFIXES = "kmgtp"
 _MULTIPLES = {"": 1, "k": 10**3, "thousand": 10**3, "万": 10**4, "m": 10**6, "million": 10**6, "亿": 10**8}
 _MULTIPLES |= dict.fromkeys(("g", "b", "bn", "billion"), 10**9) | {"t": 10**12}
@@ -147,6 +148,12 @@ def _show_component(value: float) -> str:
     return next((name for name, size in COMPONENT_BYTES.items() if size == value), human.number(value))
 
 
+def _as_written(number: Any) -> Decimal:
+    if isinstance(number, numbers.Integral):
+        return Decimal(int(number))
+    return Decimal(str(number if isinstance(number, np.floating) else float(number)))
+
+
 @dataclass(frozen=True)
 class Kind:
     """How one kind of quantity is read and shown."""
@@ -169,11 +176,10 @@ class Kind:
                 if self.read is _duration and np.isfinite(seconds := value / np.timedelta64(1, "s")):
                     return Decimal(str(seconds))
             elif isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
-                whole = isinstance(value, numbers.Integral)
-                exact = Decimal(int(value)) if whole else Decimal(str(float(value)))  # type: ignore[arg-type]
+                exact = _as_written(value)
                 if exact.is_finite():
                     return exact
-        except _UnreadableError:
+        except (_UnreadableError, TypeError):  # NumPy has durations in months
             pass
         raise InputError(f"cannot read {value!r:.60}; expected {self.example}")
 
@@ -189,6 +195,13 @@ class Kind:
         if self.whole:
             raise InputError(f"must be a whole number, not {value!r}")
         return float(exact)
+
+    def limit(self, value: float, up: bool) -> str:
+        """Show a limit, rounded to its safe side: what is shown can be typed in, and still holds."""
+        shown = value
+        while (float(self.exact(text := self.show(shown))) - value) * (1 if up else -1) < 0:
+            shown *= 1.001 if up else 0.999
+        return text
 
 
 SIZE = Kind(_size, human.size, "a size such as '2 kB' or '8 GiB'", whole=True)

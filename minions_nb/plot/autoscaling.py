@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..inputs import human, units
-from ..inputs.errors import InputError, located
+from ..inputs.errors import InputError, expect
+from ..inputs.record import argument
 from ..inputs.steps import unpack
 from ..scaling.pipeline import LIMITS, NO_LIMIT
 from . import marks, scales
 from .canvas import Key, Panel, Part
-from .chart import Chart
+from .chart import Chart, expect_table
 from .style import BLUE, GREY, INK, ORANGE, PALE, RED, SERIES, shorten
 
 if TYPE_CHECKING:  # importing them would load Numba for every chart
@@ -41,6 +42,9 @@ def _coarse(label: str, most: float, show: Any = human.count) -> scales.Axis:
 
 def trace(run: "Simulation") -> Chart:
     """Load, replicas, queue and memory on one time axis. Markers say which limit cut a decision."""
+    from ..scaling.runs import Simulation
+
+    expect(run, Simulation, "a result of simulate()")
     records, step_seconds = unpack(run.load)
     starts = np.arange(0, len(records), math.ceil(len(records) / _POINTS))
     seconds, stages = starts * step_seconds, run.stages
@@ -74,17 +78,21 @@ def trace(run: "Simulation") -> Chart:
     end_seconds = len(records) * step_seconds
     x = scales.linear("Time from the start", end_seconds, human.duration, 8)
     x = x._replace(high=end_seconds, ticks=tuple(tick for tick in x.ticks if tick[0] <= end_seconds))
-    colors = [SERIES[i % len(SERIES)] for i in range(count)]
+    # There are only so many colours, so a long pipeline shows the stages that queue the most.
+    shown = np.sort(np.argsort(-queue.max(axis=0), kind="stable")[: len(SERIES)])
+    fewest = np.minimum.reduceat(alive, starts)
 
     def per_stage(ax: Axes, values: Any) -> None:
-        for i, stage in enumerate(stages):
-            marks.line(ax, seconds, values[:, i], colors[i], linewidth=1.2, label=stage.name)
+        for i, color in zip(shown, SERIES, strict=False):
+            marks.line(ax, seconds, values[:, i], color, linewidth=1.2, label=stages[i].name)
 
     def draw_replicas(ax: Axes) -> None:
+        for i, color in zip(shown, SERIES, strict=False):  # swings within one point's stretch
+            marks.band(ax, seconds, fewest[:, i], replicas[:, i], color, alpha=0.3)
         per_stage(ax, replicas)
         kinds = [(cut == code, INK, symbol, name) for code, (name, (_, symbol)) in enumerate(_CUTS.items())]
         for chosen, color, symbol, name in (*kinds, (breach != NO_LIMIT, RED, "x", "breach")):
-            when, which = np.nonzero(chosen)
+            when, which = np.nonzero(chosen & np.isin(np.arange(count), shown))
             _, apart = np.unique(when // 5 * count + which, return_index=True)  # closer ones would overlap
             if len(apart):
                 at = seconds[when[apart]], replicas[when[apart], which[apart]]
@@ -100,8 +108,8 @@ def trace(run: "Simulation") -> Chart:
 
     cuts = [Key(f"cut by {words}", INK, symbol) for words, symbol in _CUTS.values()]
     names = tuple(
-        Key(shorten(stage.name, 24 if count < 5 else 10), color, "-")
-        for stage, color in zip(stages, colors[:8], strict=False)
+        Key(shorten(stages[i].name, 24) if count < 5 else f"{i + 1} {shorten(stages[i].name, 8)}", color, "-")
+        for i, color in zip(shown, SERIES, strict=False)
     )
     parts = [
         Part(
@@ -124,25 +132,25 @@ def trace(run: "Simulation") -> Chart:
                 draw_memory,
             )
         )
-    footer = run.setting
+    footer = run.setting + f" Showing the {len(shown)} of {count} stages that queue most." * (
+        count > len(shown)
+    )
     footer += (
         f" Each point is the peak of {human.duration(seconds[1])}." if len(starts) < len(records) else ""
     )
     return Chart(repr(run), data, footer + f" {run.policy!r}." * bool(run.policy.given), parts)
 
 
-def _target_seconds(value: float | str | None) -> float | None:
-    with located("p95_wait_seconds"):
-        return None if value is None else units.DURATION.parse(value)
-
-
 def policies(
     table: pd.DataFrame, p95_wait_seconds: float | str | None = None, ax: Axes | None = None
 ) -> Chart:
     """The rows of `compare`: replica-hours, working and idle, with each policy's wait."""
+    expect_table(table, "idle_replica_hours", "compare")
     if not 0 < len(table) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} policies, not {len(table)}")
-    target = _target_seconds(p95_wait_seconds)
+    target = (
+        None if p95_wait_seconds is None else argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
+    )
     hours, idle, waits, breaches = (
         table[name].to_numpy()
         for name in ("replica_hours", "idle_replica_hours", "p95_wait_seconds", "limit_breaches")
@@ -156,6 +164,11 @@ def policies(
         for row in range(len(table)):
             fault = "" if holds[row] else ", over a limit" if breaches[row] else ", too long"
             words = f"{human.number(idle[row])} h idle; p95 wait {human.duration(waits[row])}{fault}"
+            if len(table) <= _MOST_ROWS // 2:
+                left, reversals = table["records_left"].iloc[row], table["reversals"].iloc[row]
+                words += (
+                    f"\n{human.plural(reversals, 'reversal')}; {human.plural(round(left), 'record')} left"
+                )
             marks.label(ax, hours[row], row, words)
 
     aim = "within the limits" if target is None else f"that holds a p95 wait of {human.duration(target)}"
@@ -164,7 +177,13 @@ def policies(
         best = int(np.where(holds, hours, np.inf).argmin())
         name, cost = shorten(table.index[best], 40), human.number(hours[best])
         finding = f"{name} is the cheapest policy {aim}: {cost} replica-hours"
-        finding += f", at a p95 wait of {human.duration(waits[best])}" * (target is None)
+        if target is None:  # then the cheapest may be of no use
+            quickest = int(np.where(holds, waits, np.inf).argmin())
+            finding = (
+                f"{name} costs least, {cost} replica-hours, at a p95 wait of {human.duration(waits[best])}"
+            )
+            least = f"; {shorten(table.index[quickest], 40)} waits least, {human.duration(waits[quickest])}"
+            finding += least * bool(waits[quickest] < waits[best])
     keys = (
         Key("working", PALE),
         Key("idle or starting", BLUE),
@@ -178,8 +197,10 @@ def policies(
 
 def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     """Idle replica-hours against p95 wait for every trial of each `tune`, with the best that each can do."""
-    if not 0 < len(tunings) <= len(SERIES):
-        raise InputError(f"this chart takes 1 to {len(SERIES)} results of tune")
+    from ..scaling.tuning import Tuning
+
+    if not 0 < len(tunings) <= len(SERIES) or not all(isinstance(tuning, Tuning) for tuning in tunings):
+        raise InputError(f"this chart takes 1 to {len(SERIES)} results of tune(), each as its own argument")
     kept = ["p95_wait_seconds", "idle_replica_hours", "replica_hours", "limit_breaches", "holds"]
     data = pd.concat([t.trials[kept].assign(policy=t.policy_name) for t in tunings], ignore_index=True)
     target = tunings[0].p95_wait_seconds

@@ -26,6 +26,11 @@ _METADATA: dict[str, dict[str, None]] = {
 }
 
 
+def expect_table(table: object, column: str, source: str) -> None:
+    if not isinstance(table, pd.DataFrame) or column not in table:
+        raise InputError(f"expected the table that {source}() returns, with its column {column}")
+
+
 class Chart:
     """Shows itself in a notebook. Its text form, which nbval compares, is the finding and a
     fingerprint of `.data`: a changed value changes it, and a changed size or style does not."""

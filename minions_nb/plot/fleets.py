@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..inputs import human
-from ..inputs.errors import InputError
+from ..inputs.errors import InputError, expect
+from ..inputs.model import Model
 from ..inputs.scenario import Scenario, as_scenario
 from ..sizing.hosts import REASONS, headroom
 from ..sizing.placement import Placement
@@ -46,7 +47,7 @@ def _finding(counts: pd.DataFrame) -> str:
     if most == fewest:
         return f"{human.plural(can.iloc[0], 'Mac')} can take part with each of these {len(counts)} candidates"
     first, last = (shorten(counts.index[row], 40) for row in (most, fewest))
-    return f"{share} part with {first}, and {can.iloc[fewest]:,} with {last}"
+    return f"{share} part with {first}, and {can.iloc[fewest]:,} of {counts.iloc[fewest].sum():,} with {last}"
 
 
 def fleet(
@@ -56,7 +57,9 @@ def fleet(
 
     Give one scenario and the `models` to try in it, or `{name: Scenario}`. One candidate is shown by chip.
     """
+    expect(scenarios, Scenario | Mapping, "a Scenario with a fleet, or several by name")
     if isinstance(scenarios, Scenario):
+        models = [models] if isinstance(models, str | Model) else models
         tried = [scenarios] if models is None else [scenarios.replace(model=model) for model in models]
         scenarios = {s.model or "The model": s for s in tried}
     named = {name: as_scenario(s) for name, s in scenarios.items()}
@@ -101,6 +104,7 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
 
     For a group that stays pending, it shows the roomiest nodes and how much the largest bundle would take.
     """
+    expect(placed, Placement, "a result of place()")
     request = placed.request
     asked, capacity = np.nan_to_num(request.asked, nan=0, posinf=0), request.capacity.T
     if placed.assignment is None:

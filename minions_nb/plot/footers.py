@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..inputs import human
-from ..inputs.macs import DEFAULT_RESERVE_BYTES
+from ..inputs.errors import listed
+from ..inputs.memory import DEFAULT_RESERVE_BYTES
 from ..inputs.scenario import Scenario
 from .style import shorten
 
@@ -29,6 +30,8 @@ def fleet_limits(s: Scenario) -> str:
     return (
         f" Available memory, unless the inventory states it, is the smaller of the GPU limit ({gpu}) "
         f"and installed memory less the owner's reserve ({reserve})."
+        + " The inventory has no chip column, so Macs are taken for Apple silicon."
+        * ("chip" not in columns)
     )
 
 
@@ -42,6 +45,13 @@ def memory(s: Scenario) -> str:
     )
 
 
+def schedules(s: Scenario) -> str:
+    if s.schedule or s.hosts is None or "schedule" not in s.hosts.frame:
+        return shorten(s.schedule or "always", 60)
+    counts = s.hosts.frame["schedule"].iloc[: s.workers].fillna("always").value_counts()
+    return listed((f"{shorten(text, 40)} ({count:,})" for text, count in counts.items()), 3)
+
+
 def forecast(s: Scenario, runs: int) -> str:
     chance = (
         [f"interrupted every {human.duration(mean)} on average"]
@@ -53,5 +63,6 @@ def forecast(s: Scenario, runs: int) -> str:
     return (
         f"Forecast from the throughput given, {human.plural(runs, 'run')}. "
         f"{human.count(s.records)} records{arriving}, in tasks of {s.records_per_task:,} from {s.start}; "
-        f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}."
+        f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}. "
+        f"Macs are free: {schedules(s)}."
     )

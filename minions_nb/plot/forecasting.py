@@ -1,12 +1,11 @@
 """Charts of a forecast: the burn-down, what takes the time, what to change, and how many Macs."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import Polygon
 
 from ..inputs import human
 from ..inputs.errors import InputError
@@ -14,7 +13,7 @@ from ..inputs.scenario import Scenario, as_scenario
 from ..inputs.schedule import DAY_SECONDS, WEEK_SECONDS, moment
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
-from .chart import Chart
+from .chart import Chart, expect_table
 from .sizing import times_part
 from .style import BLUE, FAINT, GREY, ORANGE, PALE, RED, SKY
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:  # importing it would load Numba for every chart
     from ..deadline.forecasts import Forecast
 
 _MOST_ROWS = 16
-_OFFICE_HOURS = (9, 18)
+_MOST_SHADED = 120
 
 
 def _calendar(start_seconds: float, most_seconds: float) -> scales.Axis:
@@ -35,8 +34,27 @@ def _calendar(start_seconds: float, most_seconds: float) -> scales.Axis:
     return plain._replace(label="", ticks=tuple((at, moment(start_seconds + at)) for at in marks_seconds))
 
 
-def burndown(result: "Forecast", ax: Axes | None = None) -> Chart:
+def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
+    from ..deadline.forecasts import Forecast, forecast
+
+    return value if isinstance(value, Forecast) else forecast(value)
+
+
+def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Any, Any]:
+    """The stretches in which the schedules take the most Macs away: their starts, and their ends."""
+    crew = result.crew
+    edges = crew.changes_seconds()
+    there = np.bincount(crew.kind) @ np.diff(crew.present_seconds(edges)) / np.diff(edges)
+    away = there < (there.min() + there.max()) / 2 - 1e-6
+    weeks = math.ceil(until_seconds / WEEK_SECONDS)
+    offsets = np.arange(weeks if weeks * away.sum() <= _MOST_SHADED else 0)[:, None] * WEEK_SECONDS
+    opens, closes = (offsets + edges[:-1][away]).ravel(), (offsets + edges[1:][away]).ravel()
+    return opens[opens < until_seconds], closes[opens < until_seconds]
+
+
+def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Records left over the calendar, with the P10 to P90 band, office hours shaded and the deadline."""
+    result = _as_forecast(result)
     s, curve, start_seconds = result.scenario, result.backlog, result.crew.start_seconds
     if curve.empty:
         raise InputError(f"there is no burn-down to draw. {result!r}")
@@ -49,28 +67,23 @@ def burndown(result: "Forecast", ax: Axes | None = None) -> Chart:
     marked = deadline_seconds if deadline_seconds and deadline_seconds <= 8 * end_seconds else None
     x = _calendar(start_seconds, max(end_seconds, 1.03 * (marked or 0)))
     y = scales.linear("Records left", high[seconds <= x.high].max())
-    days = np.arange(min(math.ceil((start_seconds + x.high) / DAY_SECONDS), 70) * (x.high < 9 * WEEK_SECONDS))
-    opens, closes = (days[days % 7 < 5] * DAY_SECONDS + hour * 3600 - start_seconds for hour in _OFFICE_HOURS)
+    opens, closes = _office_hours(result, x.high)
 
     def draw(ax: Axes) -> None:
         marks.bars(ax, np.full(len(opens), y.high / 2), opens, closes, FAINT, y.high, label="office hours")
-        band = np.column_stack([np.r_[seconds, seconds[::-1]], np.r_[low, high[::-1]]])
-        ax.add_artist(Polygon(band, facecolor=SKY, alpha=0.45, linewidth=0, label="P10 to P90"))
+        marks.band(ax, seconds, low, high, SKY, alpha=0.45, label="P10 to P90")
         marks.line(ax, seconds, middle, BLUE, linewidth=2, label="P50")
         marks.deadline(ax, x, marked)
 
-    keys = Key("P50", BLUE, "-"), Key("P10 to P90", SKY), Key("office hours, Mon-Fri 09:00-18:00", PALE)
-    return Chart(
-        repr(result),
-        curve,
-        footers.forecast(s, len(result.results)),
-        [Part(Panel(x, y, keys, right_inches=0.4), draw)],
-        ax,
-    )
+    keys = [Key("P50", BLUE, "-"), Key("P10 to P90", SKY)] if len(result.results) > 1 else []
+    keys += [Key("office hours: Macs are away", PALE)] * bool(len(opens))
+    panel = Panel(x, y, tuple(keys), right_inches=0.4)
+    return Chart(repr(result), curve, footers.forecast(s, len(result.results)), [Part(panel, draw)], ax)
 
 
-def times(result: "Forecast", ax: Axes | None = None) -> Chart:
+def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """The transfer bound beside compute time and the forecast, on a log axis."""
+    result = _as_forecast(result)
     s, summary = result.scenario, result.summary
     if result.job is None:
         raise InputError(f"there are no times to draw. {result!r}")
@@ -107,18 +120,14 @@ def times(result: "Forecast", ax: Axes | None = None) -> Chart:
 
 def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
     """The rows of `rank`: the P50 finish under each change, best first."""
+    expect_table(table, "saved_seconds", "rank")
     if table.empty:
         raise InputError("there are no actions to draw")
-    shown = table.iloc[:_MOST_ROWS]
-    now, deadline_seconds = table.attrs.get("p50_seconds", math.nan), table.attrs.get("deadline_seconds")
-    finishes, saved, odds = (
-        shown[name].to_numpy(float) for name in ("p50_seconds", "saved_seconds", "on_time_probability")
-    )
-    finishes, saved, odds = (
-        np.r_[now, finishes],
-        np.r_[0, saved],
-        np.r_[table.attrs.get("on_time_probability", math.nan), odds],
-    )
+    shown, deadline_seconds = table.iloc[:_MOST_ROWS], table.attrs.get("deadline_seconds")
+    # A table that was saved and read back has lost its attrs.
+    now = table.attrs.get("p50_seconds", (table["p50_seconds"] + table["saved_seconds"]).max())
+    finishes, saved = np.r_[now, shown["p50_seconds"]], np.r_[0, shown["saved_seconds"]]
+    odds = np.r_[table.attrs.get("on_time_probability", math.nan), shown["on_time_probability"]]
     x = scales.linear(
         "Time to finish, P50",
         max([deadline_seconds or 0, *finishes[np.isfinite(finishes)]]),
@@ -126,6 +135,7 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
         6,
     )
     matters = (abs(saved) > 0.01 * now) | np.isinf(saved)
+    likelier = odds > odds[0] + 0.05  # as with a later deadline, which saves no time
 
     def effect(row: int) -> str:
         if math.isnan(finishes[row]):
@@ -133,16 +143,13 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
         words = human.duration(finishes[row])
         if row and math.isfinite(saved[row]) and math.isfinite(finishes[row]):
             change = f"{'saves' if saved[row] > 0 else 'costs'} {human.duration(abs(saved[row]))}"
-            words += f", {change if matters[row] else 'no effect'}"
+            words += f", {change if matters[row] else 'as now' if likelier[row] else 'no effect'}"
         return words + ("" if math.isnan(odds[row]) else f"; {odds[row]:.0%} on time")
 
     def draw(ax: Axes) -> None:
         ends = np.nan_to_num(finishes, posinf=x.high)
-        colors = [GREY] + [
-            (BLUE if gain > 0 else ORANGE) if big else PALE
-            for gain, big in zip(saved[1:], matters[1:], strict=True)
-        ]
-        marks.bars(ax, range(len(ends)), 0, ends, colors)
+        colors = np.select([matters & (saved > 0) | likelier, matters], [BLUE, ORANGE], PALE).tolist()
+        marks.bars(ax, range(len(ends)), 0, ends, [GREY, *colors[1:]])
         marks.deadline(ax, x, deadline_seconds)
         for row, end in enumerate(ends):
             marks.row_label(ax, end, row, effect(row))
@@ -150,7 +157,7 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
     finding = "None of these changes brings the finish forward by more than 1%"
     if np.isnan(saved[1:]).all():
         finding = "What these changes do is unknown until throughput is measured"
-    elif (matters[1] and saved[1] > 0) or odds[1] > odds[0] + 0.05:
+    elif (matters[1] and saved[1] > 0) or likelier[1]:
         finding = f"Change this first: {shown.index[0]} ({effect(1)})"
     footer = "Forecast. Each change is applied alone, on the same random draws. Under 1% counts as no effect."
     panel = Panel(x, scales.rows(["As it is", *shown.index], 3), right_inches=2.4)

@@ -11,7 +11,8 @@ from matplotlib.colors import LogNorm, Normalize
 
 from ..inputs import human, units
 from ..inputs.display import shower
-from ..inputs.errors import InputError, listed, located, refuse, unknown
+from ..inputs.errors import InputError, expect, listed, located, refuse, unknown
+from ..inputs.record import argument
 from ..inputs.scenario import Scenario, as_scenario
 from ..sizing import sweeps, verdicts
 from ..sizing.tables import BOUND
@@ -35,6 +36,16 @@ def _text(column: str, value: Any) -> str:
     return shorten(value, 22) if isinstance(value, str) else shower(column)(value)
 
 
+def _levels(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
+    """Each row's place among the column's values, in order. Text with a unit goes by its number."""
+    field = Scenario.fields.get(str(column.name))
+    if column.dtype == "str" and field and field.kind and not field.convert:
+        column = pd.Series(field.column(column.tolist(), lambda _: str(column.name)))
+    if column.hasnans:
+        raise InputError(f"{column.name} has blank cells, so it cannot be an axis")
+    return pd.factorize(column, sort=True)
+
+
 def sweep(
     grid: pd.DataFrame,
     x: str | None = None,
@@ -50,6 +61,7 @@ def sweep(
 
     The deadline defaults to that of the scenario that was swept.
     """
+    expect(grid, pd.DataFrame, "the table that sweep() returns")
     absent = [name for name in (x, y, by, value) if name is not None and name not in grid]
     refuse([unknown(name, map(str, grid.columns), "column") for name in absent])
     if y is not None and y not in Scenario.fields:
@@ -73,20 +85,19 @@ def sweep(
         deadline = None
 
     # A matrix of the second field by the first. NaN, an impossible case, is the worst of all.
-    x_codes, xs = pd.factorize(grid[x], sort=True)
-    y_codes, ys = (
-        pd.factorize(grid[second], sort=True) if second else (np.zeros(len(grid), int), pd.Index([""]))
-    )
+    x_codes, xs = _levels(grid[x])
+    y_codes, ys = _levels(grid[second]) if second else (np.zeros(len(grid), int), pd.Index([""]))
     if len(xs) * len(ys) > sweeps.MOST_ROWS:
         raise InputError(f"{x} and {second} do not form a grid; make one with sweep()")
     sign = -1 if value in ("min_headroom_bytes", "usable_workers", "fits") else 1
     cells: Any = np.full(len(ys) * len(xs), -np.inf)
     with np.errstate(invalid="ignore"):
         np.maximum.at(cells, y_codes * len(xs) + x_codes, sign * grid[value].to_numpy(float))
-    cells = np.where(cells == -np.inf, np.nan, sign * cells).reshape(len(ys), len(xs))
+    present = (cells != -np.inf).reshape(len(ys), len(xs))  # a filtered grid has holes
+    cells = np.where(present, sign * cells.reshape(present.shape), np.nan)
     data = pd.DataFrame(
         {**({second: ys.repeat(len(xs))} if second else {}), x: np.tile(xs, len(ys)), value: cells.ravel()}
-    )
+    )[present.ravel()]
 
     known, show = cells[~np.isnan(cells)], shower(value)
     if not len(known):
@@ -95,17 +106,23 @@ def sweep(
         )
     elif deadline is None:
         span = f"from {show(known.min())} to {show(known.max())}"
-        finding = f"{_name(value)} runs {span} over these {cells.size:,} cases"
+        finding = f"{_name(value)} runs {span} over these {len(data):,} cases"
     else:
-        late = f"{(known > deadline).sum():,} of {cells.size:,} cases"
+        late = f"{(known > deadline).sum():,} of {len(data):,} cases"
         finding = f"Transfers alone miss the {show(deadline)} deadline in {late}"
-    if 0 < len(known) < cells.size:
-        finding += f"; {cells.size - len(known):,} are impossible"
+    if 0 < len(known) < len(data):
+        finding += f"; {len(data) - len(known):,} are impossible"
     footer = "Bound, not a finish time: compute is not included, and every usable Mac takes part."
     footer += f" Worst case over {listed(_name(name).lower() for name in others)}." * bool(others)
     footer += " " + grid.attrs.get("held", "")
     if y is not None:
-        return Chart(finding, data, footer, [_heat_map(cells, x, xs, y, ys, value, deadline)], ax)
+        return Chart(
+            finding,
+            data,
+            footer,
+            [_heat_map(np.ma.array(cells, mask=~present), x, xs, y, ys, value, deadline)],
+            ax,
+        )
     if len(ys) > len(SERIES):
         raise InputError(f"by: {by} has {len(ys):,} values, too many for lines; pass y={by!r} for a heat map")
     return Chart(finding, data, footer, [_lines(cells, x, xs, by, ys, value, deadline)], ax)
@@ -128,10 +145,7 @@ def _fitting(label: str, values: Any, show: Any) -> scales.Axis:
 
 def _positions(column: str, values: pd.Index, most: int) -> scales.Axis:
     """One equal step per value, whatever its size."""
-    texts = {
-        i: _text(column, values[i])
-        for i in np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int).tolist()
-    }
+    texts = {i: _text(column, values[i]) for i in _thinned(len(values), most).tolist()}
     return scales.Axis(_name(column), -0.5, len(values) - 0.5, tuple(texts.items()), grid=False)
 
 
@@ -171,6 +185,7 @@ def _lines(
 def _heat_map(
     cells: Any, x: str, xs: pd.Index, y: str, ys: pd.Index, value: str, deadline: float | None
 ) -> Part:
+    present, cells = ~np.ma.getmaskarray(cells), cells.data
     known = cells[~np.isnan(cells)]
     scale = _fitting("", [known.min(), known.max()] if len(known) else [], shower(value))
     norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high)
@@ -198,7 +213,7 @@ def _heat_map(
                 marks.line(ax, across.ravel(), up.ravel(), color, linewidth=width, label="deadline")
         for (row, column), cell in np.ndenumerate(cells) if numbered else ():
             dark = not math.isnan(cell) and marks.share_along(scale, cell) > 0.6
-            words = "impossible" if math.isnan(cell) else shower(value)(cell)
+            words = "impossible" * bool(present[row, column]) if math.isnan(cell) else shower(value)(cell)
             marks.label(ax, column, row, words, "white" if dark else INK, dx=0, size=8.5)
 
     stops = scale.ticks[:: math.ceil(len(scale.ticks) / 6)]
@@ -206,7 +221,7 @@ def _heat_map(
         Key(text, "#{:02x}{:02x}{:02x}".format(*_SHADES(float(norm(at)), bytes=True)[:3]))
         for at, text in stops
     ]
-    keys += [Key("impossible", PALE)] * (len(known) < cells.size)
+    keys += [Key("impossible" if present.all() else "no result", PALE)] * (len(known) < cells.size)
     keys += [Key(f"deadline {human.duration(deadline)}", RED, "-")] if deadline else []
     return Part(
         Panel(
@@ -224,6 +239,7 @@ def sensitivity(scenario: Scenario, factor: float = 2, ax: Axes | None = None) -
     b = verdicts.bound(s := as_scenario(scenario))
     if not b.usable_workers:
         raise InputError(b.finding)
+    factor = argument("factor", factor, units.NUMBER)
     table = sweeps.sensitivity(s, factor)
     lows, highs = table["low_seconds"].to_numpy(), table["high_seconds"].to_numpy()
     x = scales.linear("Least transfer time", max(lows.max(), highs.max()), human.duration, 8)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
@@ -23,6 +24,11 @@ def line(ax: Axes, x: Any, y: Any, color: str, **look: Any) -> None:
 
 def dots(ax: Axes, x: Any, y: Any, color: str, marker: str = "o", size: float = 8, **look: Any) -> None:
     line(ax, x, y, color, marker=marker, markersize=size, linestyle="", clip_on=False, **look)
+
+
+def band(ax: Axes, x: Any, lows: Any, highs: Any, color: str, **look: Any) -> None:
+    outline = np.column_stack([np.r_[x, x[::-1]], np.r_[lows, highs[::-1]]])
+    ax.add_artist(Polygon(outline, facecolor=color, linewidth=0, **look))
 
 
 def bars(

@@ -70,9 +70,11 @@ def logarithmic(label: str, values: Iterable[float], show: Callable[[float], str
         }
     start = max((mark for mark in marks if mark <= low and mark < high), default=min(marks))
     end = min((mark for mark in marks if mark >= high and mark > start), default=max(marks))
-    return Axis(
-        label, start, end, tuple((mark, marks[mark]) for mark in marks if start <= mark <= end), log=True
-    )
+    ticks = [start]
+    for mark in marks:  # skip any whose label would touch the last
+        if ticks[-1] * (end / start) ** 0.095 <= mark <= end and mark > start:
+            ticks.append(mark)
+    return Axis(label, start, end, tuple((mark, marks[mark]) for mark in ticks), log=True)
 
 
 def rows(names: Sequence[object], at_least: int = 1, above: float = 0.07) -> Axis:

@@ -127,9 +127,9 @@ def times_part(
 ) -> Part:
     """Durations on a log axis. Each row is its seconds, its words and its colour."""
     seconds = [value for value, _, _ in rows.values()]
-    x = scales.logarithmic(
-        "Time (log scale)", [1, 604800, deadline_seconds or 1, *(max(s, 1) for s in seconds)], human.duration
-    )
+    # The axis spans at least 1 s to a day, so that a moving slider seldom changes it.
+    ends_seconds = [1, 86_400, deadline_seconds or 1, *(max(0.7 * s, 0.001) for s in seconds if s), *seconds]
+    x = scales.logarithmic("Time (log scale)", [s for s in ends_seconds if s >= 0.001], human.duration)
 
     def draw(ax: Axes) -> None:
         marks.deadline(ax, x, deadline_seconds)

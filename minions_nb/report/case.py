@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..inputs import human
+from ..inputs import human, units
 from ..inputs.scenario import Scenario
 from ..sizing.hosts import headroom
 from ..sizing.inverse import solve
@@ -96,7 +96,8 @@ class Case:
                 yield "The fleet would need a Mac with Apple silicon."
                 return
             nearest = able.nsmallest(1, "lacks_bytes").iloc[0]
-            lacks = (human.size if nearest["reason"] == "disk" else human.memory)(nearest["lacks_bytes"])
+            kind = units.SIZE if nearest["reason"] == "disk" else units.MEMORY
+            lacks = kind.limit(nearest["lacks_bytes"], up=True)
             more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}
             yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more[nearest['reason']]}."
             yield f"A model that is {lacks} smaller would also do."
@@ -115,11 +116,12 @@ class Case:
         records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
         assert link is not None
         if self.bound.verdict == "not ruled out":
-            yield f"Transfers alone would miss the deadline above {human.count(records or 0)} records."
-            yield f"They would also miss it on a link slower than {human.link(link)}."
+            most = units.COUNT.limit(records or 0, up=False)
+            yield f"Transfers alone would miss the deadline above {most} records."
+            yield f"They would also miss it on a link slower than {units.LINK.limit(link, up=True)}."
             return
-        ways = [f"a link of {human.link(link)} or faster"]
-        ways += [f"at most {human.count(records)} records"] if records else []
+        ways = [f"a link of {units.LINK.limit(link, up=True)} or faster"]
+        ways += [f"at most {units.COUNT.limit(records, up=False)} records"] if records else []
         for field, words in (("workers", "only the first {}"), ("cached_workers", "the model already on {}")):
             if (count := solve(s, field).value) is not None:
                 ways.append(words.format(human.plural(count, "Mac")))
@@ -128,12 +130,11 @@ class Case:
     def _forecast_flips(self, result: "Forecast") -> Iterator[str]:
         p90 = result.summary["p90_seconds"]
         if p90 < math.inf and self.scenario.deadline_seconds:
-            change = (
-                "It would be at risk with a deadline under"
-                if self.verdict == "on time"
-                else "It would be on time with a deadline of"
-            )
-            yield f"{change} {human.duration(p90)}."
+            enough = units.DURATION.limit(p90, up=True)
+            if self.verdict == "on time":
+                yield f"It stays on time down to a deadline of {enough}."
+            else:
+                yield f"It would be on time with a deadline of {enough}."
         if self.ranking is not None and self.verdict != "on time":
             for label, row in self.ranking[self.ranking["verdict"] == "on time"].head(3).iterrows():
                 yield f"{label}: on time, with a P90 of {human.duration(row['p90_seconds'])}."

@@ -109,6 +109,9 @@ def assumptions(case: Case) -> Section:
         if value is not None and (name in s.given or name not in unused):
             shown = human.plural(len(value), "host") if name == "fleet" else field.show(value)
             rows.append((field.label, shown, s.source(name), name))
+        elif name == "schedule" and case.forecast:
+            listed = s.hosts is not None and name in s.hosts.frame
+            rows.append((field.label, footers.schedules(s), "the fleet" if listed else "default", name))
     table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
     return Section(
         f"Inputs of {case.name}" if case.name else "Inputs",

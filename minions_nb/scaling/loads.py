@@ -10,23 +10,21 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import units
-from ..inputs.errors import InputError, located
-from ..inputs.record import Field
+from ..inputs.errors import InputError
+from ..inputs.record import argument
 from ..inputs.steps import as_load, check_steps, spread, step_length, unpack
 
 __all__ = ["burst", "combine", "daily", "ramp", "steady", "step"]
 
 Quantity = float | str
-_RATE = Field[float]("", units.RATE, most=1e10)
-_SECONDS = Field[float]("", units.DURATION)
 
 
-def _read(field: Field[float], **values: Quantity) -> list[float]:
-    numbers = []
-    for name, value in values.items():
-        with located(name):
-            numbers.append(field.number(value))
-    return numbers
+def _rates(**values: Quantity) -> list[float]:
+    return [argument(name, value, units.RATE, most=1e10) for name, value in values.items()]
+
+
+def _seconds(name: str, value: Quantity | None, default: float = 0) -> float:
+    return default if value is None else float(argument(name, value, units.DURATION))
 
 
 def _load(
@@ -38,12 +36,13 @@ def _load(
 ) -> "pd.Series[float]":
     """`so_far(t, end)` is the records expected by time t, so a burst shorter than a step is not lost."""
     step = step_length(step_seconds)
-    [end] = _read(Field("", units.DURATION, positive=True), duration_seconds=duration_seconds)
+    end = argument("duration_seconds", duration_seconds, units.DURATION, positive=True)
     length_seconds = step.value / 1e9
     check_steps(steps := max(1, np.ceil(end / length_seconds - 1e-9)), length_seconds)
     edges = np.minimum(np.arange(steps + 1) * length_seconds, end)
     expected = np.maximum(np.diff(so_far(edges, end)), 0)
-    load = as_load(np.random.default_rng(seed).poisson(expected) if poisson else expected, step)
+    rng = np.random.default_rng(argument("seed", seed, units.COUNT))
+    load = as_load(rng.poisson(expected) if poisson else expected, step)
     load.attrs["synthetic"] = True  # charts say so
     return load
 
@@ -57,7 +56,7 @@ def steady(
     seed: int = 0,
 ) -> "pd.Series[float]":
     """One rate throughout."""
-    [rate] = _read(_RATE, records_per_second=records_per_second)
+    [rate] = _rates(records_per_second=records_per_second)
     return _load(lambda t, _: rate * t, duration_seconds, step_seconds, poisson, seed)
 
 
@@ -72,11 +71,10 @@ def step(
     seed: int = 0,
 ) -> "pd.Series[float]":
     """One rate, then another from `at_seconds` (by default, a third of the way)."""
-    before, after = _read(_RATE, before_per_second=before_per_second, after_per_second=after_per_second)
-    at = None if at_seconds is None else _read(_SECONDS, at_seconds=at_seconds)[0]
+    before, after = _rates(before_per_second=before_per_second, after_per_second=after_per_second)
 
     def so_far(t: Any, end: float) -> Any:
-        early = np.minimum(t, end / 3 if at is None else at)
+        early = np.minimum(t, _seconds("at_seconds", at_seconds, end / 3))
         return before * early + after * (t - early)
 
     return _load(so_far, duration_seconds, step_seconds, poisson, seed)
@@ -92,7 +90,7 @@ def ramp(
     seed: int = 0,
 ) -> "pd.Series[float]":
     """A straight line from one rate to another."""
-    first, last = _read(_RATE, first_per_second=first_per_second, last_per_second=last_per_second)
+    first, last = _rates(first_per_second=first_per_second, last_per_second=last_per_second)
     return _load(
         lambda t, end: first * t + (last - first) * t**2 / (2 * end),
         duration_seconds,
@@ -107,19 +105,23 @@ def burst(
     peak_per_second: Quantity,
     duration_seconds: Quantity = 3600,
     *,
-    every_seconds: Quantity = 1800,
-    lasting_seconds: Quantity = 300,
+    every_seconds: Quantity | None = None,
+    lasting_seconds: Quantity | None = None,
     step_seconds: Quantity = 1,
     poisson: bool = True,
     seed: int = 0,
 ) -> "pd.Series[float]":
-    """A base rate, with a burst at the peak rate in the middle of every period."""
-    base, peak = _read(_RATE, base_per_second=base_per_second, peak_per_second=peak_per_second)
-    every, lasting = _read(_SECONDS, every_seconds=every_seconds, lasting_seconds=lasting_seconds)
-    if not 0 < lasting <= every:
-        raise InputError("lasting_seconds: must be above 0, and at most every_seconds")
+    """A base rate, with a burst at the peak rate in the middle of every period.
 
-    def so_far(t: Any, _: float) -> Any:
+    By default a period is 30 min, or half of a shorter load, and its burst lasts a sixth of it.
+    """
+    base, peak = _rates(base_per_second=base_per_second, peak_per_second=peak_per_second)
+
+    def so_far(t: Any, end: float) -> Any:
+        every = _seconds("every_seconds", every_seconds, min(1800, end / 2))
+        lasting = _seconds("lasting_seconds", lasting_seconds, every / 6)
+        if not 0 < lasting <= every:
+            raise InputError("lasting_seconds: must be above 0, and at most every_seconds")
         periods, into = np.divmod(t, every)
         at_peak = periods * lasting + np.clip(into - (every - lasting) / 2, 0, lasting)
         return peak * at_peak + base * (t - at_peak)
@@ -138,8 +140,8 @@ def daily(
     seed: int = 0,
 ) -> "pd.Series[float]":
     """A smooth wave with one peak a day."""
-    low, peak = _read(_RATE, low_per_second=low_per_second, peak_per_second=peak_per_second)
-    [peak_at] = _read(_SECONDS, peak_at_seconds=peak_at_seconds)
+    low, peak = _rates(low_per_second=low_per_second, peak_per_second=peak_per_second)
+    peak_at = _seconds("peak_at_seconds", peak_at_seconds)
     turn = 2 * np.pi / 86_400
 
     def so_far(t: Any, _: float) -> Any:

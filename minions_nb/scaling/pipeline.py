@@ -51,7 +51,8 @@ class Stage(Record):
     def from_scenario(cls, scenario: Scenario, **fields: object) -> Self:
         """A replica per usable Mac, at the scenario's measured rate (their mean, where Macs differ).
 
-        Any field given here wins: `Stage.from_scenario(s, startup_seconds=20)`.
+        Schedules are not applied. Any field given here wins:
+        `Stage.from_scenario(s, startup_seconds=20)`.
         """
         s = as_scenario(scenario)
         now = bound(s)

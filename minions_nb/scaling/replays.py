@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..inputs import units
+from ..inputs.cells import Table
 from ..inputs.errors import InputError, refuse
 from ..running import compiled
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
@@ -73,12 +75,16 @@ def _replay(
 def _numbers(frame: pd.DataFrame, name: str, needed: bool) -> NDArray[np.float64]:
     if name not in frame:
         return np.full(len(frame), np.nan)
-    values = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = (values < 0) | np.isinf(values) | (np.isnan(values) & (needed | frame[name].notna().to_numpy()))
+    if frame[name].dtype.kind in "iuf":
+        values = frame[name].to_numpy(float, na_value=np.nan)
+    else:
+        kind = units.MEMORY if name.endswith("_bytes") else units.RATE if "per_" in name else units.AMOUNT
+        values = Table(frame).parsed(name, kind.parse)
+    bad = (values < 0) | (values > 2**53) | (np.isnan(values) & (needed | frame[name].notna().to_numpy()))
     if bad.any():
         row = int(bad.argmax())
         raise InputError(
-            f"row {frame.index[row]}, {name}: must be a number, 0 or more, not {frame[name].iloc[row]}"
+            f"row {frame.index[row]}, {name}: must be a number from 0 to 2^53, not {frame[name].iloc[row]}"
         )
     return values
 
@@ -91,7 +97,11 @@ def replay(
     A row per `tick` and `stage` gives replicas, queue_depth, processing, min_replicas and max_replicas.
     Rows are independent readings: `replicas` need not follow the last decision.
     """
-    policy, frame = as_policy(policy), pd.DataFrame(observations)
+    try:
+        frame = pd.DataFrame(observations)
+    except ValueError as error:
+        raise InputError(f"observations: expected a DataFrame, or columns by name ({error})") from None
+    policy = as_policy(policy)
     needed = (*_NEEDED, *policy.reads)
     refuse([f"observations: no {name} column" for name in ("tick", "stage", *needed) if name not in frame])
     if (bad := frame.duplicated(["tick", "stage"]) | frame[["tick", "stage"]].isna().any(axis=1)).any():
@@ -104,7 +114,11 @@ def replay(
     rows["utilization"] = np.where(np.isnan(logged := _numbers(frame, "utilization", False)), busy, logged)
     rows["queue_limit"], rows["limited_by"] = np.inf, NO_LIMIT
 
-    tick_of, (stage_of, names) = pd.factorize(frame["tick"], sort=True)[0], pd.factorize(frame["stage"])
+    ticks = frame["tick"]
+    if ticks.dtype.kind == "O" and not (numbered := pd.to_numeric(ticks, errors="coerce")).hasnans:
+        ticks = numbered
+    tick_of = pd.factorize(ticks, sort=ticks.dtype.kind != "O")[0]  # other text keeps the log's order
+    stage_of, names = pd.factorize(frame["stage"])
     order = np.lexsort((stage_of, tick_of))
     rows, sizes = rows[order], np.bincount(tick_of)
     starts = np.r_[0, np.cumsum(sizes)]
@@ -141,7 +155,7 @@ def replay(
     )
     rows = rows[np.argsort(order)]
     return frame.assign(
-        proposed=rows["proposed"].astype(np.int64),
+        proposed=rows["proposed"].clip(-(2.0**62), 2.0**62).astype(np.int64),
         final=rows["final"].astype(np.int64),
         limited_by=limit_names(rows["limited_by"]),
         breach=limit_names(whole[tick_of, 2]),

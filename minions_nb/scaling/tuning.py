@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs import human, units
-from ..inputs.errors import InputError, located, refuse, unknown
-from ..inputs.record import Field
+from ..inputs.errors import InputError, refuse, unknown
+from ..inputs.record import Field, argument
 from ..running import Work
 from .pipeline import Limits, Stage
 from .policies.base import Policy
@@ -104,12 +104,9 @@ def tune(
     """
     if not (isinstance(policy_class, type) and issubclass(policy_class, Policy)):
         raise InputError(f"policy_class: expected a class such as PID, not {policy_class!r}")
-    with located("p95_wait_seconds"):
-        target_seconds = Field[float]("", units.DURATION).number(p95_wait_seconds)
-    with located("margin"):
-        spare = Field[float]("", units.FRACTION, most=0.9).number(margin)
-    with located("trials"):
-        trials = int(Field[int]("", units.COUNT, positive=True, most=100_000).number(trials))
+    target_seconds = argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
+    spare = argument("margin", margin, units.FRACTION, most=0.9)
+    trials = argument("trials", trials, units.COUNT, positive=True, most=100_000)
     fixed = dict(fixed or {})
     refuse(
         [f"fixed: {unknown(name, policy_class.fields)}" for name in fixed if name not in policy_class.fields]
@@ -122,7 +119,7 @@ def tune(
     twin = Workload(load, workload.stages, limits, scale=1 + spare, delay_seconds=13)
     run = partial(_trial, (workload, twin), target_seconds, spare)
 
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(argument("seed", seed, units.COUNT))
     # A row of numbers is all that is kept of a trial, but for the few best.
     rows = np.empty((trials, len(fields) + len(Summary._fields) + 3))
     elite: list[tuple[_Trial, list[float], Policy]] = []

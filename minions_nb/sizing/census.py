@@ -22,7 +22,6 @@ class Census(NamedTuple):
 def census(v: Mapping[str, Any], required_bytes: Any) -> Census:
     memory, fleet, workers = v["available_memory_bytes"], v["fleet"], v["workers"]
     if isinstance(memory, MemoryLists):
-        _check_listed(workers, memory.lengths)
         starts = np.cumsum(memory.lengths) - memory.lengths
         row = np.repeat(np.arange(len(starts)), memory.lengths)
         taken = np.arange(len(row)) - starts[row] < workers[row]
@@ -33,7 +32,8 @@ def census(v: Mapping[str, Any], required_bytes: Any) -> Census:
         return Census(workers * (memory >= required_bytes), 0, memory)
 
     sizes_bytes = np.array(memory, np.int64) if fleet is None else fleet.available_bytes
-    _check_listed(workers, len(sizes_bytes))
+    if np.max(workers) > len(sizes_bytes):
+        raise InputError(f"workers: {np.max(workers)} is more than the {len(sizes_bytes)} Macs listed")
     least = np.minimum.accumulate(sizes_bytes)[workers - 1]
     # "Among the first n" is one more threshold, on the negated position.
     have, need = [sizes_bytes, -np.arange(1, len(sizes_bytes) + 1)], [required_bytes, -workers]
@@ -46,11 +46,6 @@ def census(v: Mapping[str, Any], required_bytes: Any) -> Census:
         have, need, [fleet.apple_silicon, fleet.apple_silicon & fleet.holds(model)]
     )
     return Census(usable, holding, least)
-
-
-def _check_listed(workers: Any, listed: Any) -> None:
-    if np.any(workers > listed):
-        raise InputError(f"workers: {np.max(workers * (workers > listed))} is more than the Macs listed")
 
 
 def _count_meeting(have: Sequence[Any], need: Sequence[Any], among: Sequence[Any]) -> list[NDArray[np.int64]]:

@@ -15,6 +15,7 @@ ASSUMPTIONS = (
     "One model replica per worker; each record processed once; all counted bytes traverse one shared "
     "bottleneck; payload only; no timing or speedup prediction."
 )
+_LEAVING_OUT = "To leave such Macs out, use mn.budget or `minions-nb review`"
 
 
 def memory_per_worker_bytes(s: Scenario) -> list[int]:
@@ -37,11 +38,11 @@ def calculate(scenario: Mapping[str, Any] | Scenario) -> dict[str, Any]:
     required_bytes = s.required_memory_bytes
     headroom_bytes = [size - required_bytes for size in memory_per_worker_bytes(s)]
     if short := [number for number, spare in enumerate(headroom_bytes, 1) if spare < 0]:
-        raise InputError(f"insufficient memory on workers {listed(short)}; each needs {required_bytes} bytes")
+        problem = f"insufficient memory on workers {listed(short)}; each needs {required_bytes} bytes"
+        raise InputError(f"{problem}. {_LEAVING_OUT}")
     if s.hosts is not None and (unfit := ~s.hosts.usable(s)[: s.workers]).any():
-        raise InputError(
-            f"{listed(s.hosts.frame['host'][: s.workers][unfit])} cannot take the model; see headroom"
-        )
+        hosts = listed(s.hosts.frame["host"][: s.workers][unfit])
+        raise InputError(f"{hosts}: short of disk, or not Apple silicon. {_LEAVING_OUT}")
     moved = transfer_bytes(s._values, s.workers, s.cached_workers)
     # The rate as it was written, so that no digit of it is lost to a float.
     rate = (

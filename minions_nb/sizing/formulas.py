@@ -1,26 +1,31 @@
 """The budget's arithmetic. The same lines serve Python's exact integers and NumPy's arrays."""
 
+import math
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 
-def required_memory_bytes(v: Mapping[str, Any]) -> Any:
-    return v["model_resident_bytes"] + v["extra_memory_bytes"]
+def _exact(factor: Any) -> Any:
+    """One float as the fraction that it stands for, such as 16/3."""
+    return (
+        (Fraction(factor).limit_denominator(10**12) or Fraction(factor)) if type(factor) is float else factor
+    )
 
 
 def output_bytes_per_record(v: Mapping[str, Any]) -> Any:
     """Vectors x dimensions x component, rounded up: 768 dimensions of float32 are 3,072 bytes."""
-    size = v["vectors_per_record"] * v["vector_dimensions"] * v["bytes_per_component"]
-    if isinstance(size, int) or getattr(size, "dtype", None) == np.int64:
+    size = _exact(v["vectors_per_record"]) * v["vector_dimensions"] * _exact(v["bytes_per_component"])
+    if isinstance(size, int | Fraction):
+        return math.ceil(size)
+    if size.dtype == np.int64:
         return size
     # 768 x 16/3 is 4,096, even where the float product lands a hair above it.
     nearest = np.rint(size)
     rounded = np.where(abs(size - nearest) <= size * 2.0**-50, nearest, np.ceil(size))
-    return (
-        int(rounded) if isinstance(size, float) else rounded.astype(np.asarray(v["vector_dimensions"]).dtype)
-    )
+    return rounded.astype(v["vector_dimensions"].dtype)
 
 
 def transfer_bytes(v: Mapping[str, Any], usable_workers: Any, cached_workers: Any) -> dict[str, Any]:

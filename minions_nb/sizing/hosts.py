@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs.macs import DEFAULT_RESERVE_BYTES, default_gpu_limit_bytes
+from ..inputs import human
+from ..inputs.memory import DEFAULT_RESERVE_BYTES, default_gpu_limit_bytes
 from ..inputs.scenario import Scenario, as_scenario
 from .exact import memory_per_worker_bytes
 
@@ -59,3 +60,16 @@ def headroom(scenario: Scenario | Mapping[str, Any]) -> pd.DataFrame:
             **details,
         }
     )
+
+
+def why_none(s: Scenario) -> tuple[str, str]:
+    """For a model that no Mac can take: what binds on the Macs that come nearest, and that in words."""
+    reasons = set(headroom(s)["reason"])
+    if "disk" in reasons:
+        return (
+            "disk",
+            f"no Mac with the memory for the model has {human.size(s.model_download_bytes)} of free disk",
+        )
+    if reasons == {"not Apple silicon"}:
+        return "the chip", "no Mac has Apple silicon"
+    return "memory", f"no Mac can take a model that needs {human.memory(s.required_memory_bytes)}"

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import human
+from ..inputs import human, units
 from ..inputs.errors import InputError
 from ..inputs.scenario import Scenario, as_scenario
 from .formulas import link_seconds, transfer_bytes
-from .hosts import headroom
+from .hosts import headroom, why_none
 from .verdicts import bound
 
 MOST = ("records", "vector_dimensions", "workers", "input_bytes_per_record")
@@ -51,9 +51,13 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
         raise InputError(f"cannot solve for {field!r}; choose from {', '.join(MOST + LEAST)}")
     if (deadline_seconds := s.deadline_seconds) is None:
         raise InputError("deadline_seconds: is needed to solve for anything")
-    now = bound(s)
-    if not now.usable_workers and (field != "workers" or isinstance(s.available_memory_bytes, int)):
-        return Solution(field, None, "No Mac can take the model: memory binds, not the link")
+    # Past the first n Macs of a list, there may be others that can take the model.
+    listing = field == "workers" and not isinstance(s.available_memory_bytes, int)
+    now = bound(s.replace(workers=None) if listing else s)
+    if not now.usable_workers:
+        return Solution(
+            field, None, "The link does not matter, because {} binds: {}".format(*why_none(now.scenario))
+        )
     workers = _usable_among_first(s) if field == "workers" else None
 
     def moved(value: float) -> dict[str, int]:
@@ -77,15 +81,9 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
         uncached = last_true(lambda count: in_time(best - count), 0, best)
         value = None if uncached is None else best - uncached
     elif workers:
-        fits = (
-            headroom(s.replace(workers=None))["fits"]
-            if not isinstance(s.available_memory_bytes, int)
-            else None
-        )
-        if fits is not None and not fits.any():
-            return Solution(field, None, "No Mac can take the model: memory binds, not the link")
-        best = max(1 if fits is None else int(fits.argmax()) + 1, s._given.get("cached_workers", 0))
-        listed = math.inf if fits is None else len(fits)
+        listed = now.scenario.workers if listing else math.inf
+        useless = last_true(lambda count: not workers(count)[0], 1, listed) or 0
+        best = max(useless + 1, s._given.get("cached_workers", 0))
         value = last_true(in_time, best, listed)
     else:
         best = int(Scenario.fields[field].positive)
@@ -99,7 +97,9 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
         if field == "workers" and value == listed:
             return Solution(field, value, f"{label}: transfers fit in {deadline} with all {value:,} listed")
         limit = "at most " if field in MOST else "at least "
-        limit += f"{value:,}" if field == "records" else show(value)
+        kind = Scenario.fields[field].kind
+        assert kind
+        limit += f"{value:,}" if kind is units.COUNT else kind.limit(value, up=field in LEAST)
         return Solution(field, value, f"{label}: {limit}, or transfers alone miss {deadline}")
     parts = moved(best)
     binds = (

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import human, units
-from ..inputs.errors import InputError, located
+from ..inputs.chips import chip_name
+from ..inputs.errors import InputError
 from ..inputs.fleet import Fleet
-from ..inputs.macs import chip_name
 from ..inputs.ray_config import DEVICES, PlacementGroupConfig, Strategy, as_config, check_creatable
-from ..inputs.record import Field
+from ..inputs.record import argument
 from .scheduler import UNIT, Cluster, Request
 
 MOST_BUNDLES = 10_000
@@ -48,13 +48,16 @@ class Placement:
     @cached_property
     def copies(self) -> int:
         """How many such groups Ray would place, one after another."""
+        if not self.placed:
+            return 0
+        asked, have = self.request.asked.sum(axis=0), self.request.capacity.sum(axis=1)
+        room = min(have[asked > 0] // asked[asked > 0], default=np.inf)
+        if room * len(self.request.asked) > MOST_COUNTED_BUNDLES:
+            limit = f"counting is limited to {MOST_COUNTED_BUNDLES:,} bundles"
+            raise InputError(f"the nodes' totals leave room for {room:,.0f} copies; {limit}")
         cluster, copies = Cluster(self.request), 0
-        while self.placed and cluster.place() is not None:
+        while cluster.place() is not None:
             copies += 1
-            if copies * len(self.request.asked) > MOST_COUNTED_BUNDLES:
-                raise InputError(
-                    f"over {copies - 1:,} copies fit; counting stops at {MOST_COUNTED_BUNDLES:,} bundles"
-                )
         return copies
 
     @cached_property
@@ -178,11 +181,11 @@ def place(
     time_limit_seconds: float | str = 10,
 ) -> Placement:
     """Predict Ray's placement of a group on a fleet (a DataFrame or a path) or a list of resource dicts."""
-    group, size = as_config(config), Field[int]("", units.COUNT, most=MOST_BUNDLES)
-    with located("tensor_parallel_size and pipeline_parallel_size"):
-        workers = int(size.number(size.number(tensor_parallel_size) * size.number(pipeline_parallel_size)))
-    with located("time_limit_seconds"):
-        limit_seconds = Field[float]("", units.DURATION).number(time_limit_seconds)
+    group = as_config(config)
+    workers = argument("tensor_parallel_size", tensor_parallel_size, units.COUNT)
+    workers *= argument("pipeline_parallel_size", pipeline_parallel_size, units.COUNT)
+    workers = argument("the number of workers", workers, units.COUNT, most=MOST_BUNDLES)
+    limit_seconds = argument("time_limit_seconds", time_limit_seconds, units.DURATION)
     bundles = group.expanded(workers)
     if len(bundles) > MOST_BUNDLES:
         raise InputError(f"the group has {len(bundles):,} bundles, over the limit of {MOST_BUNDLES:,}")

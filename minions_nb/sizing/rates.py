@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.chips import chip_name
 from ..inputs.errors import InputError, listed
-from ..inputs.macs import chip_name
 from ..inputs.scenario import Scenario
 from .hosts import headroom
 

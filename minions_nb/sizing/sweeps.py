@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import human
+from ..inputs import human, units
 from ..inputs.errors import InputError, refuse, unknown
+from ..inputs.record import argument
 from ..inputs.scenario import MODEL_SIZES, Scenario, as_scenario, is_many
 from .tables import BOUND, RESULTS, as_frame, evaluate
 
@@ -39,6 +40,7 @@ def sweep(
     listed = {name: _listed(values) for name, values in axes.items()}
     refuse([f"{name}: has no values to sweep" for name, values in listed.items() if not _length(values)])
     rows = prod(map(_length, listed.values()))
+    max_rows = argument("max_rows", max_rows, units.COUNT)
     if rows > max_rows:
         raise InputError(
             f"the sweep has {rows:,} rows (about {human.size(rows * (74 + 8 * len(axes)))}), over the limit "

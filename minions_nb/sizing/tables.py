@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.errors import InputError, located
-from ..inputs.scenario import BUDGET_FIELDS, Scenario, as_scenario
+from ..inputs.scenario import BUDGET_FIELDS, Scenario, as_scenario, required_memory_bytes
 from ..inputs.scenario_table import groups
 from .census import census
-from .formulas import link_seconds, required_memory_bytes, transfer_bytes
+from .formulas import link_seconds, transfer_bytes
 
 BOUND = "shared_transfer_lower_bound_seconds"
 PROBLEMS = pd.CategoricalDtype(

@@ -8,7 +8,7 @@ from ..inputs import human, units
 from ..inputs.errors import InputError, located
 from ..inputs.scenario import Scenario, as_scenario
 from .formulas import link_seconds, transfer_bytes
-from .hosts import headroom
+from .hosts import headroom, why_none
 from .tables import BOUND, evaluate
 
 
@@ -41,7 +41,7 @@ class Bound:
     def finding(self) -> str:
         s = self.scenario
         if not self.usable_workers:
-            return f"Ruled out: no Mac can take a model that needs {human.memory(s.required_memory_bytes)}"
+            return f"Ruled out: {why_none(s)[1]}"
         least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
         everyone = f"with all {self.usable_workers:,}"

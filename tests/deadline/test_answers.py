@@ -67,3 +67,9 @@ def test_cost_worked_by_hand():
 def test_no_price_is_assumed():
     with refused("price_per_kwh: is missing"):
         mn.cost(PRICED.replace(price_per_kwh=None))
+
+
+def test_an_action_that_the_fleets_own_rates_would_hide_is_refused():
+    s = QUICK.replace(fleet=[{"host": "a", "memory": 32, "records_per_second": 2}], cached_workers=1)
+    with refused("column wins"):
+        mn.rank(s, {"faster": {"records_per_second": 20}})

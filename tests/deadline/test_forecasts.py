@@ -139,3 +139,10 @@ def test_past_the_limits():
         mn.forecast(QUICK.replace(records=50_000_001, records_per_task=1))
     with refused("up to 100,000 Macs"):
         mn.forecast(QUICK.replace(available_memory_bytes="8 GB", workers=100_001))
+
+
+def test_a_small_job_does_not_escape_its_arrivals():
+    assert (
+        mn.forecast(QUICK.replace(records=2000, arriving_records_per_second=10_000)).summary["p50_seconds"]
+        == math.inf
+    )

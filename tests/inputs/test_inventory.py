@@ -6,7 +6,7 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.inputs import inventory
-from tests.common import GIB, refused
+from tests.common import FOUR, GIB, refused
 
 ROWS = [
     ["Zoë’s Mac", "16", "Apple M1", "120.5"],
@@ -117,6 +117,8 @@ def test_columns_maps_anything_else_and_the_rest_is_kept(write):
         ("host,memory,schedule\na,16,nights\n", "row 2, schedule"),
         ("host,memory\na,16\nb,c,8\nd,8\n", "row 3: has more cells"),
         ('host,memory\n"a,16\nb,8\n', "quote"),
+        ("host,memory,free space\na,16,45%\n", "row 2, free space: cannot read '45%'"),
+        ("host,memory\na,16\n#2,\n", "row 3: '#2' has no memory figure"),
         ("host,memory\n", "lists 0 hosts"),
         ("", "empty"),
     ],
@@ -150,3 +152,20 @@ def test_past_the_limits(tmp_path):
         mn.read_fleet(path)
     with refused("1,000,001 hosts"):
         mn.read_fleet(pd.DataFrame({"host": range(inventory.MOST_HOSTS + 1), "memory": 16}))
+
+
+def test_a_new_setting_replaces_an_earlier_one_but_not_a_hosts_own_figure(write):
+    first = mn.read_fleet(
+        write("fleet.csv", "host,memory,available_memory\na,32,\nb,32,3\n"), gpu_fraction=0.5
+    )
+    assert first["available_memory_bytes"].tolist() == [16 * GIB, 3 * GIB]
+    assert mn.read_fleet(first, gpu_fraction=0.75)["available_memory_bytes"].tolist() == [24 * GIB, 3 * GIB]
+
+
+def test_a_typed_sheet_with_quantities_models_and_availability(write):
+    text = "Name,Model,RAM,Qty,Availability\nmini,Mac mini,16,2,Sat-Sun\nold,MacBook Pro (Intel 2019),16,,\n"
+    s = FOUR.replace(fleet=write("fleet.csv", text))
+    assert s.fleet["host"].tolist() == ["mini 1", "mini 2", "old"]
+    assert s.fleet["schedule"].tolist()[:2] == ["Sat-Sun"] * 2
+    assert mn.headroom(s)["fits"].tolist() == [True, True, False]
+    assert "schedule" not in mn.read_fleet(write("fleet.csv", "host,RAM,Availability\na,16,Online\n"))

@@ -77,6 +77,7 @@ def test_a_saved_file_stands_alone(tmp_path, suffix):
     fleet = pd.DataFrame(
         {"host": hosts, "RAM": "16 GB", "owner": ["a", None, "1", "b", "c", "d"], "age": 1.5}
     )
+    fleet = fleet.assign(kind=pd.Categorical([" q"] * 6), pair=[(1, None)] * 6)
     own = mn.Scenario(
         fleet=fleet, model=mn.Model("mine", "1 GB", "1 GB", 8), bytes_per_component="base64", **JOB
     )
@@ -118,12 +119,13 @@ def test_files_as_windows_saves_them(write, encoding):
         ("s.json", "[1]", "fields by name"),
         ("s.json", "[" * 100_000, "not valid JSON"),
         ("s.json", '{"format_version": 2}', "newer minions-nb"),
-        ("s.toml", "records = 40M", "needs quotes"),
+        ("s.toml", "records = 40M", "needs straight quotes"),
+        ("s.toml", "[records_per_second]\nM1 = 2\nsetup_cost = 4", "setup_cost: is a field, not a chip"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_file_is_named_with_its_cause(write, name, content, message):
-    with refused(f"{name}: .*{message}"):
+    with refused(f"(?s){name}: .*{message}"):
         mn.read_scenario(write(name, content))
 
 
@@ -136,3 +138,19 @@ def test_files_of_format_1_open_whole(name):
     assert s.fleet["host"].tolist() == ["007", "北京", "old"]
     assert s.fleet["available_memory_bytes"].tolist() == [11_453_246_122, 48 * GIB, 4 * GIB]
     assert mn.budget(s)[BOUND].item() == pytest.approx((10**9 + 10**6 * (2000 + 1536)) / 125e6)
+
+
+def test_another_spelling_of_the_model_keeps_its_throughput():
+    same = OFFICE.replace(model="sentence-transformers/all-mpnet-base-v2")
+    assert same.records_per_second == OFFICE.records_per_second
+
+
+def test_a_file_can_pass_options_to_read_fleet(write):
+    write("hosts.csv", "Asset,memory\na,16\n")
+    fleet = {"path": "hosts.csv", "columns": {"host": "Asset"}, "reserve_bytes": "10 GB"}
+    s = mn.read_scenario(write("s.json", json.dumps(JOB | {"fleet": fleet, "model": "e5-small-v2"})))
+    assert s.fleet[["host", "available_memory_bytes"]].values.tolist() == [["a", 6 * GIB]]
+
+
+def test_a_date_stands_for_its_day_of_the_week():
+    assert FOUR.replace(start="2027-01-08 18:00").start == "Fri 18:00"

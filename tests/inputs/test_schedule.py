@@ -28,10 +28,27 @@ def test_spellings_of_one_schedule(typed):
     assert windows(typed) == windows("Mon-Fri 19:00-07:00; Sat-Sun")
 
 
-@pytest.mark.parametrize("typed", ["", "nights", "Mon 25:00-26:00", "Mon 9-17", "Mon 19:00", "T 10:00-11:00"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "",
+        "nights",
+        "Mon 25:00-26:00",
+        "Mon 9-17",
+        "Mon 19:00",
+        "T 10:00-11:00",
+        "19:00-07:00, Sat-Sun",
+        "Mon 19:00-07:00 daily",
+    ],
+)
 def test_an_unclear_schedule_is_refused(typed):
     with refused("write|not a time"):
         windows(typed)
+
+
+def test_hours_before_their_days_and_a_window_across_days():
+    assert windows("7pm-7am weekdays") == windows("19:00-07:00 on Mon-Fri") == windows("Mon-Fri 19:00-07:00")
+    assert windows("Fri 18:00-Mon 08:00") == ((0, 8 * HOUR), (114 * HOUR, 168 * HOUR))
 
 
 def test_start():

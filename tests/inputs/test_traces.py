@@ -26,6 +26,8 @@ LOGS = {
     "two_columns.csv": lines("Date,Time", (f"{t:%Y-%m-%d,%H:%M:%S}" for t in MOMENTS)),
     "epoch.csv": lines("ts", (EPOCH + s for s in SECONDS)),
     "epoch_ms.jsonl": "\n".join(json.dumps({"timestamp": (EPOCH + s) * 1000}) for s in SECONDS),
+    "no_header.csv": "\n".join(map(str, MOMENTS)),
+    "compact.csv": lines("time", (f"{t:%Y%m%d%H%M%S}" for t in MOMENTS)),
     "stated_unit.csv": lines("time_ms", (int(s * 1000) for s in SECONDS)),
 }
 
@@ -61,10 +63,14 @@ def series(heading, values):
         (series("time,value", [1000, 1060, 1180, 30]), "counter"),
         (series("time,count", [60, 120, 30]), None),
         (series("time,requests per minute", [60, 120, 30]), None),
+        (series("time,rpm", [60, 120, 30]), "rate"),
+        (series("time,requests per minute (avg)", [60, 120, 30]), "rate"),
+        (series("time,req/5min", [300, 600, 150]), "rate"),
+        (f",time,count\n0,{EPOCH},60\n1,{EPOCH + 60},120\n2,{EPOCH + 120},30\n", None),
         (series("Time,sum(rate(requests_total[1m]))", [1, 2, 0.5]), None),
         ("sep=,\n" + series("Time,api", ["1.00 req/s", "2.00 req/s", "0.5 req/s"]), None),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_counts_rates_and_counters(write, text, values):
     assert mn.read_load(write("series.csv", text), 60, values).tolist() == pytest.approx([60, 120, 30])
@@ -124,10 +130,14 @@ def test_one_of_several_series(write):
         ("a.csv", "time\n01/02/2026 10:00\n01/03/2026 10:00\n", "pass day_first="),
         ("a.csv", "time\n2026-01-01 10:00\nyesterday\n", "row 3: cannot read 'yesterday'"),
         ("a.csv", "time\n1.77E+12\n1.77E+12\n", "a spreadsheet has rounded"),
+        ("a.csv", series("time,count", ["", "", ""]), "holds no values"),
+        ("a.csv", lines("time,n", (f"{EPOCH + 60 * i},1000" for i in (0, 1, 3, 6))), "pass values="),
+        ("a.tsv", series("time,count", ["1.200", "950"]).replace(",", "\t"), "'1.200' is ambiguous"),
+        ("a.csv", "time\n46095.5\n46095.6\n", "spreadsheet's day numbers"),
         ("a.csv", "a,b\nx,y\n", "pass time_column="),
         ("a.csv", "time\n2020-01-01 10:00\n2026-01-01 10:00\n", "over the limit of 50,000,000"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_it_never_guesses(write, name, text, message):
     with refused(message):
@@ -141,3 +151,24 @@ def test_a_long_log_is_counted_exactly(tmp_path):
         mn.read_load(tmp_path / "log.csv").tolist()
         == np.bincount((offsets - offsets.min()) // 10**6).tolist()
     )
+
+
+def test_a_series_that_is_mostly_blank_is_no_request_log(write):
+    with pytest.warns(UserWarning, match="1 gap"):
+        assert mn.read_load(write("a.csv", series("time,count", ["NaN"] * 30 + [500, 500]))).sum() == 1000
+
+
+def test_a_label_picks_requests_from_a_log(write):
+    path = write("a.csv", series("time,job", "aba"))
+    assert [mn.read_load(path, 60, values, column="a").sum() for values in (None, "requests")] == [2, 2]
+
+
+def test_a_date_beside_an_hour(write):
+    path = write("a.csv", "Date,Hour,Count\n2026-03-13,23,5\n2026-03-14,0,7\n")
+    assert mn.read_load(path, "1h").tolist() == [5, 7]
+
+
+def test_a_saved_load_reads_back(write):
+    load = mn.loads.steady(5, 600)
+    for source in (load, write("a.csv", load.to_csv())):
+        pd.testing.assert_series_equal(mn.read_load(source, values="count"), load)

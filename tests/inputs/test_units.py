@@ -50,6 +50,7 @@ def test_units_reach_the_bound(change, seconds):
         (units.SIZE, "4 Gb", "may mean bits"),
         (units.SIZE, "8h", "cannot read"),
         (units.COUNT, "1.500", "ambiguous"),
+        (units.COUNT, "10 2000", "cannot read"),
         (units.COUNT, 1.5, "whole number"),
         (units.COUNT, True, "cannot read"),
         (units.COUNT, float("nan"), "cannot read"),
@@ -71,6 +72,8 @@ def test_what_is_shown_can_be_typed_back(kind):
     for _ in range(500):
         value = round(10 ** rng.uniform(0, 14))
         assert kind.parse(kind.show(value)) == pytest.approx(value, rel=0.006)
+        assert 0.988 * value < kind.parse(kind.limit(value, up=False)) <= value
+        assert value <= kind.parse(kind.limit(value, up=True)) < 1.012 * value
 
 
 def test_any_locale_gives_the_same_size():

@@ -43,6 +43,12 @@ CHARTS = {
     "burndown": lambda **k: plot.burndown(mn.forecast(OFFICE, 10), **k),
     "times": lambda **k: plot.times(mn.forecast(OFFICE, 10), **k),
     "actions": lambda **k: plot.actions(mn.rank(OFFICE, {"Dock them": {"schedule": "always"}}, 10), **k),
+    "times of months": lambda **k: plot.times(
+        FOUR.replace(records_per_second=0.01, deadline_seconds="120d"), **k
+    ),
+    "times of an instant": lambda **k: plot.times(
+        FOUR.replace(records=100, records_per_second=1e4, cached_workers=4), **k
+    ),
     "macs": lambda **k: plot.macs(FOUR.replace(records_per_second=100), **k),
 }
 
@@ -151,3 +157,23 @@ def test_chinese_labels_are_letters_not_boxes():
         return plot.headroom(FOUR.replace(fleet=pd.DataFrame({"host": [host], "memory": 16}))).render("png")
 
     assert picture("北京") != picture("上海")
+
+
+def test_a_filtered_grid_has_no_impossible_cases():
+    chart = plot.sweep(GRID.head(3), "records", "shared_bytes_per_second", 600)
+    assert chart.finding == "Transfers alone miss the 10 min deadline in 1 of 3 cases"
+    assert "impossible" not in [text.get_text() for text in texts(chart.figure)]
+
+
+def test_a_ranking_that_was_saved_and_read_back_has_its_finding():
+    table = mn.rank(FOUR.replace(records_per_second=100), {"Fewer": {"records": 5}})
+    assert (
+        plot.actions(pd.read_csv(io.StringIO(table.to_csv()), index_col=0)).finding
+        == plot.actions(table).finding
+    )
+
+
+def test_office_hours_are_when_the_schedules_take_macs_away():
+    s = FOUR.replace(records_per_second=1, schedule="Tue-Sun; Mon 00:00-09:00, 18:00-24:00")
+    [shaded] = plot.burndown(s).figure.axes[0].collections[0].get_paths()
+    assert set(shaded.vertices[:, 0]) == {9 * 3600, 18 * 3600}

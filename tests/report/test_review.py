@@ -96,3 +96,10 @@ def test_a_failed_review_leaves_the_earlier_file_whole(review, tmp_path):
     with refused("simulation: expected"):
         review(FOUR, simulation="none")
     assert (tmp_path / "r.html").read_text("utf-8") == before
+
+
+def test_what_would_flip_it_does(review):
+    late = FOUR.replace(records_per_second=97, deadline_seconds=600)
+    enough = re.search(r"on time with a deadline of (.*?min)", first_screen(page := review(late)))[1]
+    assert mn.forecast(late.replace(deadline_seconds=enough)).summary["verdict"] == "on time"
+    assert re.search(r"Schedule\s+always\s+default", words(page))

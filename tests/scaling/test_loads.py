@@ -37,3 +37,7 @@ def test_bad_input():
         loads.steady(-1)
     with refused("over the limit of 50,000,000"):
         loads.steady(1, 50_000_001)
+
+
+def test_a_short_load_has_its_bursts():
+    assert loads.burst(1, 10, 600, poisson=False).sum() == 600 + 9 * 100

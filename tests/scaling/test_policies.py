@@ -179,3 +179,14 @@ def test_a_replay_names_a_bad_reading():
         decide(THEIRS, [{"queue_depth": -1}])
     with refused("no arrivals column"):
         mn.replay(OURS, pd.DataFrame([STAGE | {"tick": 0, "stage": "a"}]).drop(columns="arrivals"))
+
+
+def test_pid_does_not_swing_on_a_steady_load():
+    run = mn.simulate(mn.loads.steady(6, "6h", poisson=False), mn.Stage("a", 4), OURS)
+    assert run.summary["reversals"] <= 2
+
+
+def test_a_log_read_as_text_replays_the_same():
+    log = pd.DataFrame([STAGE | {"tick": t, "stage": "a", "queue_depth": 40 * t} for t in range(12)])
+    text = log.astype(str).assign(replica_memory_bytes="1000 MiB")
+    assert mn.replay(THEIRS, text)["proposed"].tolist() == mn.replay(THEIRS, log)["proposed"].tolist()

@@ -180,3 +180,18 @@ def test_readable():
         "3.51 min",
         "",
     ]
+
+
+def test_fractions_of_a_byte_are_exact():
+    s = FOUR.replace(records=1, vector_dimensions=2**53 + 1, bytes_per_component="binary")
+    assert mn.calculate(s)["raw_output_bytes"] == 2**50 + 1
+    grid = mn.sweep(FOUR, records=1, vector_dimensions=1000, vectors_per_record=np.float32([1.1]))
+    assert grid["raw_output_bytes"].item() == 4400
+
+
+def test_a_table_as_pandas_saves_it_with_a_users_headings(write):
+    plans = pd.DataFrame([TEN_FIELDS]).assign(Workers=2, worker="mine")
+    table = mn.budget(pd.read_csv(write("plans.csv", plans.to_csv())))
+    assert table[["usable_workers", "worker"]].values.tolist() == [[2, "mine"]]
+    with refused("row 0, workers: more than the Macs listed"):
+        mn.budget(plans.assign(Workers=9))

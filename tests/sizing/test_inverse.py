@@ -30,6 +30,7 @@ def test_the_answer_meets_the_deadline_and_one_more_does_not(s, field, step):
     [
         ({}, "records", "model downloads bind"),
         ({"records": "1bn"}, "cached_workers", "the dataset binds"),
+        ({"fleet": [{"host": "a", "memory": 128, "disk_free_gb": 1}]}, "records", "disk binds"),
         ({"available_memory_bytes": "1 GB"}, "shared_bytes_per_second", "memory binds"),
     ],
 )

@@ -82,6 +82,8 @@ def test_a_mac_is_one_gpu_with_its_available_memory():
 def test_past_the_limits():
     with refused("at most 10,000"):
         mn.place([{"CPU": 1}], {"bundle_per_worker": {"CPU": 1}}, 10**6, 10**6)
+    with refused("room for 640,000 copies"):
+        _ = mn.place([{"CPU": 64}], {"bundles": [{"CPU": 0.0001}]}).copies
     with refused("10,001 bundles"):
         mn.place([{"CPU": 1}], {"bundles": [{"CPU": 1}] * 10_001})
     with refused("100,001"):

@@ -17,8 +17,8 @@ class PID(Policy):
 
     The error e is the backlog in seconds of one replica's work, less the `target_wait_seconds` of
     arrivals that may queue. So gains are per second, and mean the same at any scale: kp = 0.02 adds
-    the replicas that clear an excess in 50 s. It rises at once, falls over `scale_down_seconds`, and
-    goes to its minimum after `idle_seconds` with no work.
+    the replicas that clear an excess in 50 s. It rises at once, falls over `scale_down_seconds` to no
+    less than `hold_share` of what arrivals need, and goes to its minimum after `idle_seconds` with no work.
     """
 
     kp = Field[float]("kp", units.NUMBER, default=0.015, span=(0.002, 0.08))
@@ -30,6 +30,7 @@ class PID(Policy):
     scale_down_seconds = Field[float](
         "Scale-down time", units.DURATION, default=60, positive=True, span=(5, 3000)
     )
+    hold_share = Field[float]("Capacity to hold", units.FRACTION, default=1, most=1, span=(0, 1))
     idle_seconds = Field[float]("Stop when idle for", units.DURATION, default=300)
     memory_safety_buffer = Field[float]("Memory safety buffer", units.FRACTION, default=0.1, most=0.99)
 
@@ -37,9 +38,8 @@ class PID(Policy):
 
     @staticmethod
     def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
-        kp, ki, kd, target_seconds, headroom, smoothing_seconds, down_seconds, idle_seconds, buffer, _ = (
-            settings
-        )
+        kp, ki, kd, target_seconds, headroom = settings[:5]
+        smoothing_seconds, down_seconds, hold_share, idle_seconds, buffer = settings[5:10]
         p = pipeline[0]
         p.memory_buffer = buffer
         dt = p.elapsed_seconds
@@ -58,9 +58,11 @@ class PID(Policy):
             row[_BACKLOG] = waiting / rate
             need = row[_RATE] / rate
             error = row[_BACKLOG] - target_seconds * need
+            # Without this, a need of 1.5 replicas would be met by swinging between 1 and 2.
+            floor = max(1.0, stage.min_replicas, min(stage.replicas, np.ceil(hold_share * need - 0.1)))
             # The integral rests while more replicas cannot be had, or fewer would not help.
             held = stage.limited_by != NO_LIMIT or stage.ready < stage.replicas
-            if (error > 0 and not held) or (error < 0 and stage.replicas > max(1, stage.min_replicas)):
+            if (error > 0 and not held) or (error < 0 and stage.replicas > floor):
                 row[_INTEGRAL] += ki * error * dt
             row[_INTEGRAL] = min(max(row[_INTEGRAL], -need), need)
             wish = max(0.0, headroom * need + kp * error + row[_INTEGRAL] + kd * row[_SLOPE])
@@ -75,5 +77,5 @@ class PID(Policy):
             if not working and (row[_IDLE_SECONDS] >= idle_seconds or stage.replicas == 0):
                 row[_LEVEL] = row[_INTEGRAL] = stage.proposed = 0
             else:
-                stage.proposed = max(1.0, np.rint(row[_LEVEL]))
+                stage.proposed = max(floor, np.rint(row[_LEVEL]))
             supply = min(supply, stage.max_replicas * rate)
