@@ -20,6 +20,7 @@ _STOPS: dict[str, list[float]] = {
     "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],
     "bytes_per_component": sorted(set(units.COMPONENT_BYTES.values())),
 }
+_STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 
 class Control(w.HBox):  # type: ignore[misc]
@@ -51,6 +52,14 @@ class Control(w.HBox):  # type: ignore[misc]
         """Make the inputs show `.value`."""
 
 
+def _round(number: float, coarsely: bool) -> str:
+    """To two digits or, where a slider spans many decades, to one of ten steps in each."""
+    if coarsely and number:
+        decade = 10 ** math.floor(math.log10(number))
+        number = min((step * decade for step in _STEPS), key=lambda near: abs(near - number))
+    return f"{number:.2g}"
+
+
 def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
     """Round values for a slider: every one, evenly spaced, or on a log scale where they span decades."""
     assert field.kind
@@ -63,9 +72,13 @@ def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
     rough = np.geomspace(low or 1, high, 80) if logarithmic else np.linspace(low, high, 51)
     rounded: set[float] = {low} if not low else {0} if not field.positive and logarithmic else set()
     for value in rough.tolist():
-        # Two digits in the unit that is shown: 1.5 GiB, 90 min.
+        # Round in the unit that is shown: 1.5 GiB, 40 min.
         text = field.kind.show(round(value) if field.kind.whole else value)
-        text = re.sub(r"^[\d.,e-]+", lambda digits: f"{float(digits[0].replace(',', '')):.2g}", text)
+        text = re.sub(
+            r"^[\d.,e-]+",
+            lambda digits: _round(float(digits[0].replace(",", "")), high > 1000 * low > 0),
+            text,
+        )
         rounded.add(field.kind.parse(text) if not field.kind.whole else math.ceil(field.kind.exact(text)))
     return sorted(value for value in rounded if field.allows(value))
 

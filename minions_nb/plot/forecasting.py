@@ -41,11 +41,11 @@ def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
 
 
 def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Any, Any]:
-    """The stretches in which the schedules take the most Macs away: their starts, and their ends."""
+    """The stretches with fewer Macs than the week's mean: their starts, and their ends."""
     crew = result.crew
     edges = crew.changes_seconds()
     there = np.bincount(crew.kind) @ np.diff(crew.present_seconds(edges)) / np.diff(edges)
-    away = there < (there.min() + there.max()) / 2 - 1e-6
+    away = there < np.average(there, weights=np.diff(edges)) - 1e-6
     weeks = math.ceil(until_seconds / WEEK_SECONDS)
     offsets = np.arange(weeks if weeks * away.sum() <= _MOST_SHADED else 0)[:, None] * WEEK_SECONDS
     opens, closes = (offsets + edges[:-1][away]).ravel(), (offsets + edges[1:][away]).ravel()

@@ -12,7 +12,7 @@ _TIME_MARKS = {
     units.DURATION.parse(text): text
     for text in (
         *("1 ms", "0.1 s", "1 s", "10 s", "1 min", "10 min", "1 h", "6 h"),
-        *("1 day", "1 week", "30 days", "1 year", "10 years"),
+        *("1 day", "1 week", "30 days", "1 year", "10 years", "100 years"),
     )
 }
 

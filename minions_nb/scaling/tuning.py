@@ -31,7 +31,7 @@ class _Trial(NamedTuple):
     grade: int
     score: float  # idle replica-hours where it holds, and otherwise the wait
     summary: Summary
-    stressed_seconds: float  # the worst p95 wait in either half of the load or of its heavier twin
+    stressed_seconds: float  # the worst p95 wait in either half of the load or of its heavier twins
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,16 +55,17 @@ class Tuning:
         return self.reason
 
 
-def _trial(
-    workloads: tuple[Workload, Workload], target_seconds: float, spare: float, policy: Policy
-) -> _Trial:
+def _trial(workloads: list[Workload], target_seconds: float, spare: float, policy: Policy) -> _Trial:
     summary, waits = workloads[0].run_with_waits(policy)
     if summary.limit_breaches or summary.p95_wait_seconds > target_seconds:
         return _Trial(
             _BREACHES if summary.limit_breaches else _MISSES, summary.p95_wait_seconds, summary, math.nan
         )
-    runs = waits, workloads[1].run_with_waits(policy)[1]
-    stressed_seconds = max(p95(half) for run in runs for half in np.array_split(run, 2))
+    stressed_seconds = max(map(p95, np.array_split(waits, 2)))
+    for twin in workloads[1:]:
+        if stressed_seconds <= (1 - spare) * target_seconds:
+            halves = np.array_split(twin.run_with_waits(policy)[1], 2)
+            stressed_seconds = max(stressed_seconds, *map(p95, halves))
     if stressed_seconds > (1 - spare) * target_seconds:
         return _Trial(
             _NO_MARGIN, stressed_seconds + 1e-9 * summary.idle_replica_hours, summary, stressed_seconds
@@ -99,7 +100,7 @@ def tune(
     """Find the setting with the fewest idle replica-hours that holds a p95 wait and breaches no limit.
 
     So that it holds on traffic that it has not seen, a setting must keep `margin` of the wait in hand,
-    in each half of the load, and again with the load `margin` heavier and shifted against the ticks.
+    in each half of the load, and again with the load `margin` heavier, played forwards and backwards.
     `fixed` holds fields out of the search. Interrupting returns the best so far.
     """
     if not (isinstance(policy_class, type) and issubclass(policy_class, Policy)):
@@ -116,8 +117,11 @@ def tune(
     if not fields:
         raise InputError(f"{policy_class.__name__} has no field with a span left to search")
     spans = [policy_class.search_span(field, workload.stages) for field in fields]
-    twin = Workload(load, workload.stages, limits, scale=1 + spare, delay_seconds=13)
-    run = partial(_trial, (workload, twin), target_seconds, spare)
+    twins = [
+        Workload(variant, workload.stages, limits, 1 + spare, delay_seconds)
+        for variant, delay_seconds in ((load, 13), (load.iloc[::-1].set_axis(load.index), 7))
+    ]
+    run = partial(_trial, [workload, *twins], target_seconds, spare)
 
     rng = np.random.default_rng(argument("seed", seed, units.COUNT))
     # A row of numbers is all that is kept of a trial, but for the few best.

@@ -173,6 +173,11 @@ def test_a_ranking_that_was_saved_and_read_back_has_its_finding():
     )
 
 
+def test_the_weekend_is_not_office_hours():
+    shaded = plot.burndown(mn.forecast(OFFICE, 2)).figure.axes[0].collections[0].get_paths()
+    assert min(path.vertices[:, 0].min() for path in shaded) == 53 * 3600  # from Friday 19:00 to Monday
+
+
 def test_office_hours_are_when_the_schedules_take_macs_away():
     s = FOUR.replace(records_per_second=1, schedule="Tue-Sun; Mon 00:00-09:00, 18:00-24:00")
     [shaded] = plot.burndown(s).figure.axes[0].collections[0].get_paths()
