@@ -17,6 +17,8 @@ from .forecasts import ON_TIME_ODDS, prepare, run_forecast
 from .job import MOST_TASKS, Crew
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
+# For each run, the most records that it has finished in time, and the fewest that it has not.
+_Known = tuple[dict[int, int], dict[int, int]]
 
 
 def _deadline_seconds(s: Scenario) -> float:
@@ -26,19 +28,23 @@ def _deadline_seconds(s: Scenario) -> float:
     return s.deadline_seconds
 
 
-def _on_time(s: Scenario, runs: int, seed: int, work: Work) -> bool:
+def _on_time(s: Scenario, runs: int, seed: int, work: Work, known: _Known | None = None) -> bool:
     """The forecast's verdict, from no more runs than it takes to settle it."""
     _, job, numbers = prepare(s, runs, seed)
     if job is None:
         return False
     job.stop_at(s.deadline_seconds or 0)
-    needed = math.ceil(ON_TIME_ODDS * len(numbers) - 1e-9)
-    met = 0
-    for count, run in enumerate(work.map(job.run, numbers), 1):
-        met += run.finish_seconds < math.inf
-        if met == needed or count - met > len(numbers) - needed:
+    done, missed = known or ({}, {})
+    met = sum(done.get(n, 0) >= s.records for n in numbers)
+    open_runs = [n for n in numbers if done.get(n, 0) < s.records < missed.get(n, math.inf)]
+    needed, results = math.ceil(ON_TIME_ODDS * len(numbers) - 1e-9), work.map(job.run, open_runs)
+    for count, number in enumerate(open_runs):
+        if met >= needed or met + len(open_runs) - count < needed:
             break
-    return met == needed
+        in_time = next(results).finish_seconds < math.inf
+        (done if in_time else missed)[number] = s.records
+        met += in_time
+    return met >= needed
 
 
 def most_records(
@@ -49,10 +55,14 @@ def most_records(
     deadline_seconds, crew = _deadline_seconds(s), Crew(s)
     nominal = crew.present_seconds(deadline_seconds)[crew.kind, 0] @ measured_rates(s, crew.positions)
     ceiling = int(min(nominal * (1 + 3 * s.throughput_spread) + 1, MOST_TASKS * s.records_per_task))
-    with Work("Searching", 6 * runs, executor) as work:
+    with Work("Searching", 4 * runs, executor) as work:
+        known: _Known = {}, {}
         value = last_true(
-            lambda n: _on_time(s.replace(records=n), runs, seed, work), 1, ceiling, precision=0.005
+            lambda n: _on_time(s.replace(records=n), runs, seed, work, known), 1, ceiling, 0.005
         )
+        # The search took a run that finished more records to finish fewer too. That is only nearly so.
+        while value and not _on_time(s.replace(records=value), runs, seed, work):
+            value = int(value * 0.995) or None
     deadline = human.duration(deadline_seconds)
     if value is None:
         return Solution("records", None, f"Not even one record finishes in {deadline} {_ODDS}")

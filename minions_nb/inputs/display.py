@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from . import human
@@ -39,11 +40,18 @@ def _cell(name: object, value: Any) -> str:
     return shower(str(name))(value) if is_number else str(value)
 
 
+def _cells(name: object, column: "pd.Series[Any]") -> Any:
+    if column.dtype == object:
+        return [_cell(name, value) for value in column]
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return np.array([_cell(name, value) for value in distinct], object)[codes]
+
+
 def readable(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
     """A result table, or a summary, as text in human units: for reading, not for more arithmetic."""
     if isinstance(table, pd.Series):
         return pd.DataFrame({"value": [_cell(name, value) for name, value in table.items()]}, table.index)
-    return pd.DataFrame({name: [_cell(name, value) for value in table[name]] for name in table}, table.index)
+    return pd.DataFrame({name: _cells(name, column) for name, column in table.items()}, table.index)
 
 
 def as_csv(table: pd.DataFrame) -> str:

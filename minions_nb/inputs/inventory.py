@@ -263,16 +263,13 @@ def _as_fleet(
             fleet[name] = fleet[name].astype("Int64" if fleet[name].hasnans else "int64")
     used = {h for name in sources for h in (sources[name] if name.endswith("_bytes") else sources[name][:1])}
     others = table.frame.loc[:, ~table.frame.columns.isin([*used, *_HEADINGS])].reset_index(drop=True)
+    repeats = pd.Series(others.columns).groupby(others.columns.to_numpy()).cumcount()
     others.columns = pd.Index(
-        [f"{name}.{n}" if n else name for name, n in _numbered(others.columns)], dtype="str"
+        [f"{name}.{n}" if n else name for name, n in zip(others, repeats, strict=True)], "str"
     )
     whole = pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
     whole.attrs = fleet.attrs
     return whole
-
-
-def _numbered(names: Any) -> list[tuple[str, int]]:
-    return [(name, list(names[:position]).count(name)) for position, name in enumerate(names)]
 
 
 def _repeated(table: Table, host: str) -> Table:

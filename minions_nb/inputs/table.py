@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import python_calamine as calamine
+from numpy.typing import NDArray
 
 from . import human
 from .cells import Table
@@ -25,6 +26,7 @@ from .files import decode, parse_json, read_bytes
 
 MOST_BYTES = 1_000_000_000
 MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
+MOST_COLUMNS = 2000
 _HEAD_ROWS = 60  # the header is looked for among these
 _TOTALS = ("total", "totals", "grand_total", "合计", "总计")
 
@@ -120,10 +122,12 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
             names = list(map(str, book.sheet_names))
             if sheet is not None and sheet not in names:
                 raise InputError(f"no sheet {sheet!r}; it has {listed(names)}")
-            frames = pd.read_excel(book, [sheet] if sheet else names, header=None, dtype=str, na_filter=False)
+            frames = pd.read_excel(
+                book, [sheet] if sheet else names, header=None, dtype=object, na_filter=False
+            )
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"not a readable workbook: {error}") from None
-    sheets = {name: frame.fillna("").to_numpy().tolist() for name, frame in frames.items()}
+    sheets = {name: _used(frame.to_numpy(object, na_value="")) for name, frame in frames.items()}
     found = {name: _header_row(rows[:_HEAD_ROWS], is_heading) for name, rows in sheets.items()}
     best = [name for name in found if found[name][0] == max(score for score, _ in found.values())]
     score, header = found[best[0]]
@@ -133,6 +137,20 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
         raise InputError(f"several sheets hold such a table; pass sheet= one of {listed(best)}")
     rows = sheets[best[0]]
     return _under(rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ",")
+
+
+def _used(cells: NDArray[Any]) -> list[list[str]]:
+    """A sheet as text, without the blank rows and columns that a stray space adds after it."""
+    rows, columns = np.nonzero(cells != "")
+    filled = np.array([bool(str(cell).strip()) for cell in cells[rows, columns]], bool)
+    used = cells[: rows[filled].max(initial=-1) + 1, : columns[filled].max(initial=-1) + 1]
+    _check_width(used.shape[1])
+    return [list(map(str, row)) for row in used.tolist()]
+
+
+def _check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
 
 
 def _delimited(text: str, is_heading: IsHeading) -> Table:
@@ -158,6 +176,7 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
     if not score:
         raise InputError("the file is empty")
     width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
+    _check_width(width)
     cells = _cells(text, delimiter, width)
     if text.count('"') % 2:
         for _, column in cells.loc[header + 2 :].items():

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -98,9 +99,12 @@ def survey(options):
     cells = {}
     for size in ((6, 1000, 1, 10**6), (200, 100_000, 24, 40 * 10**6), (2000, 10**6, 240, 400 * 10**6)):
         for name, call in _calls(options.scratch, *size).items():
-            peak = "" if name.startswith("`minions-nb") else f", {peak_bytes(call) / 1e6:.1f} MB"
-            time = once(call)
-            cells.setdefault(name, []).append(show(seconds(call, 5) if time < 0.1 else time) + peak)
+            started = time.perf_counter()
+            peak = f", {peak_bytes(call) / 1e6:.1f} MB" * (not name.startswith("`minions-nb"))
+            # Tracing hardly slows the longest calls, which run compiled code, so they run once.
+            if (taken := time.perf_counter() - started) < 10:
+                taken = seconds(call, 5) if taken < 0.2 else once(call)
+            cells.setdefault(name, []).append(show(taken) + peak)
     markdown(["Call", "Small", "Usual", "Ten times that"], ((name, *row) for name, row in cells.items()))
 
     import nbclient

@@ -80,6 +80,7 @@ def test_a_workbook(tmp_path):
     sheet = book.create_sheet("Macs")
     for row in (["Our Macs"], [], ["Host", "RAM (GB)", "Chip"], *([h, int(m), c] for h, m, c, _ in ROWS)):
         sheet.append(row)
+    sheet["CAA9"] = " "
     book.save(path := tmp_path / "fleet.xlsx")
     check(mn.read_fleet(path))
     book.copy_worksheet(sheet)
