@@ -265,7 +265,7 @@ def _as_fleet(
     others = table.frame.loc[:, ~table.frame.columns.isin([*used, *_HEADINGS])].reset_index(drop=True)
     repeats = pd.Series(others.columns).groupby(others.columns.to_numpy()).cumcount()
     others.columns = pd.Index(
-        [f"{name}.{n}" if n else name for name, n in zip(others, repeats, strict=True)], "str"
+        [f"{name}.{n}" if n else name for name, n in zip(others, repeats, strict=True)], dtype="str"
     )
     whole = pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
     whole.attrs = fleet.attrs

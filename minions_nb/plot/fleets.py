@@ -119,23 +119,25 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
             for group in np.split(np.argsort(at, kind="stable"), np.cumsum(np.bincount(at))[:-1])
         ]
     names = [placed.node_names[node] for node in nodes]
-    data = pd.DataFrame({"node": names, "bundles": bundles})
+    columns: dict[str, Any] = {"node": names, "bundles": bundles}
     for r, resource in enumerate(request.resources):
-        data[f"{resource} asked"], data[f"{resource} capacity"] = used[:, r] / UNIT, capacity[nodes, r] / UNIT
+        columns |= {f"{resource} asked": used[:, r] / UNIT, f"{resource} capacity": capacity[nodes, r] / UNIT}
+    data = pd.DataFrame(columns, copy=False)
     shown, resources = min(len(nodes), _MOST_ROWS), request.resources[:5]
     ticks = tuple((r + 0.45, shorten(name, 22)) for r, name in enumerate(resources))
 
     def draw(ax: Axes) -> None:
-        for r, resource in enumerate(resources):
-            want, have = used[:shown, r], capacity[nodes[:shown], r]
-            shares = np.minimum(1, want / np.maximum(have, 1))
-            marks.bars(ax, range(shown), r, r + 0.9, FAINT)
-            colors = [RED if short else BLUE if placed.placed else GREEN for short in want > have]
-            marks.bars(ax, range(shown), r, r + 0.9 * shares, colors, alpha=0.45)
-            show = human.memory if resource == "memory" else human.number
-            for row in range(shown):
-                words = f"{show(want[row] / UNIT)} of {show(have[row] / UNIT)}"
-                marks.label(ax, r, row, words + ": short" * bool(want[row] > have[row]))
+        rows, lefts = np.indices((shown, len(resources))).reshape(2, -1)
+        wants, haves = used[rows, lefts], capacity[nodes[rows], lefts]
+        colors = [RED if short else BLUE if placed.placed else GREEN for short in wants > haves]
+        marks.bars(ax, rows, lefts, lefts + 0.9, FAINT)
+        marks.bars(
+            ax, rows, lefts, lefts + 0.9 * np.minimum(1, wants / np.maximum(haves, 1)), colors, alpha=0.45
+        )
+        for row, r, want, have in zip(rows, lefts, wants, haves, strict=True):
+            show = human.memory if resources[r] == "memory" else human.number
+            words = f"{show(want / UNIT)} of {show(have / UNIT)}" + ": short" * bool(want > have)
+            marks.label(ax, r, row, words)
         for row, text in enumerate(bundles[:shown]):
             words = text and f"bundle{'s' * (' ' in text)} {shorten(text.replace(' ', ', '), 16)}"
             marks.label(ax, len(resources) - 0.1, row, words)

@@ -57,12 +57,18 @@ def label(
     dx: float = 6,
     dy: float = 0,
     transform: Any = None,
+    va: Any = "center",
+    size: float = 9,
     **look: Any,
 ) -> None:
     """Text beside a point: to its right, or to its left if `dx` is negative."""
     moved = offset_copy(transform or ax.transData, ax.get_figure(root=True), dx, dy, "points")
-    look = {"ha": "left" if dx > 0 else "right" if dx else "center", "va": "center", "size": 9} | look
-    ax.add_artist(Text(x, y, text, color=color, transform=moved, clip_on=False, **look))
+    side: Any = "left" if dx > 0 else "right" if dx else "center"
+    artist = Text(x, y, text, color=color, verticalalignment=va, horizontalalignment=side, **look)
+    artist.set_fontsize(size)  # through keywords, these three cost more than the rest together
+    artist.set_transform(moved)
+    artist.set_clip_on(False)
+    ax.add_artist(artist)
 
 
 def share_along(axis: Axis, value: float) -> float:

@@ -143,33 +143,35 @@ class Placement:
         return self.reason
 
 
-def _nodes_of(fleet: Fleet, accelerators: list[str]) -> pd.DataFrame:
+def _offered(fleet: Fleet, resource: str) -> Any:
     """Apple silicon is one GPU. Memory is what is available, not what is installed."""
-    nodes = {
-        "CPU": fleet.numbers("cores", np.nan),
-        "GPU": fleet.apple_silicon,
-        "memory": fleet.available_bytes,
-    }
-    chips = fleet.frame.get("chip", pd.Series("", fleet.frame.index)).fillna("")
-    labels = chips.map(
-        {chip: "accelerator_type:" + chip_name(chip).replace(" ", "-") for chip in chips.unique()}
-    )
-    for name in accelerators:
-        if name.startswith("accelerator_type:"):
-            nodes[name] = (labels == name).to_numpy()
-        elif name in fleet.frame and name not in nodes:  # a column can declare a custom resource
-            nodes[name] = pd.to_numeric(fleet.frame[name].fillna(0), errors="coerce").to_numpy()
-    return pd.DataFrame(nodes, fleet.frame["host"], dtype=float)
+    if resource == "CPU":
+        return fleet.numbers("cores", np.nan)
+    if resource in ("GPU", "memory"):
+        return fleet.apple_silicon if resource == "GPU" else fleet.available_bytes
+    if resource.startswith("accelerator_type:") and "chip" in fleet.frame:
+        chips = fleet.frame["chip"]
+        labels = {
+            chip: "accelerator_type:" + chip_name(chip).replace(" ", "-") for chip in chips.dropna().unique()
+        }
+        return chips.map(labels) == resource
+    if resource in fleet.frame:  # a column can declare a custom resource
+        return pd.to_numeric(fleet.frame[resource].fillna(0), errors="coerce")
+    return np.zeros(len(fleet))
 
 
-def _listed_nodes(nodes: Sequence[Mapping[str, float]]) -> pd.DataFrame:
-    for number, node in enumerate(nodes):
+def _nodes(source: Fleet | Sequence[Mapping[str, float]], resources: list[str]) -> tuple[list[str], Any]:
+    """The nodes' names, and their capacity as an array of resource by node."""
+    if isinstance(source, Fleet):
+        return source.frame["host"].tolist(), np.array([_offered(source, name) for name in resources], float)
+    for number, node in enumerate(source):
         amounts = node.values() if isinstance(node, Mapping) else [None]
         if not all(isinstance(amount, int | float | np.number) and 0 <= amount < 1e30 for amount in amounts):
             raise InputError(
                 f"node {number}: expected amounts by name, such as {{'CPU': 8}}, not {node!r:.80}"
             )
-    return pd.DataFrame(nodes, [f"node {number}" for number in range(len(nodes))], dtype=float).fillna(0)
+    names = [f"node {number}" for number in range(len(source))]
+    return names, np.array([[node.get(name, 0) for node in source] for name in resources], float)
 
 
 def place(
@@ -195,18 +197,15 @@ def place(
     source = nodes if isinstance(nodes, list | tuple | Fleet) else Fleet(nodes)
     if not 0 < len(source) <= MOST_NODES:
         raise InputError(f"nodes: there are {len(source):,}; a cluster has 1 to {MOST_NODES:,}")
-    table = _nodes_of(source, resources) if isinstance(source, Fleet) else _listed_nodes(source)
-    table = table.reindex(columns=resources, fill_value=0.0)
-    for name in resources:
-        if table[name].hasnans:
-            column, host = "cores" if name == "CPU" else name, table[name].isna().idxmax()
+    node_names, capacity = _nodes(source, resources)
+    for name, amounts in zip(resources, capacity, strict=True):
+        if np.isnan(amounts).any():
+            column, host = "cores" if name == "CPU" else name, node_names[np.isnan(amounts).argmax()]
             raise InputError(f"the group asks for {name}, but the fleet gives no {column} for {host}")
-        if name in DEVICES and table[name].max() > MOST_DEVICES:
+        if name in DEVICES and amounts.max() > MOST_DEVICES:
             raise InputError(f"nodes: over {MOST_DEVICES:,} of {name} on one node")
     with np.errstate(over="ignore"):
         asked = np.array([[bundle.get(name, 0) for name in resources] for bundle in bundles], float) * UNIT
-    request = Request(
-        tuple(resources), np.trunc(asked), np.trunc(table.to_numpy().T * UNIT, order="C"), group.strategy
-    )
+    request = Request(tuple(resources), np.trunc(asked), np.trunc(capacity * UNIT), group.strategy)
     assignment = Cluster(request).place() if np.isfinite(asked).all() else None
-    return Placement(request, table.index.tolist(), assignment, limit_seconds)
+    return Placement(request, node_names, assignment, limit_seconds)
