@@ -95,6 +95,11 @@ def _enter(mac: Any, phase: int, now: float) -> None:
     mac.phase, mac.since = phase, now
 
 
+@inner
+def _link(before: Any, after: Any, first: int, second: int) -> None:
+    after[first], before[second] = second, first
+
+
 def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
     job, count = jobs[0], len(macs)
     leaves = 1
@@ -105,8 +110,9 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
     timers, ends = np.full(2 * leaves, np.inf), np.full(2 * leaves, np.inf)
     timer_owners, end_owners = np.arange(2 * leaves) % leaves, np.arange(2 * leaves) % leaves
     now = served = progress_seconds = 0.0
-    transfers = idle_first = idle_count = lost_first = lost_count = interruptions = tasks_done = 0
-    idle = np.zeros(count, np.int64)  # a ring of the Macs that wait for work, longest first
+    transfers = idle_count = lost_first = lost_count = interruptions = tasks_done = 0
+    # The Macs that wait for work, longest first. It is linked, with `count` at both ends, so any can leave.
+    before, after = np.full(count + 1, count), np.full(count + 1, count)
     lost = np.zeros((64, 2))  # a ring of lost tasks: when each is requeued, and its records
     waiting = unfinished = job.records
     arrival_seconds = job.task_records / job.arriving_per_second
@@ -201,21 +207,19 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
                 _enter(mac, AWAY, now)
                 _set(timers, timer_owners, m, _next_window(mac, windows, job.start_seconds))
                 if mac.queued:
-                    kept = 0
-                    for i in range(idle_count):
-                        idle[(idle_first + kept) % count] = other = idle[(idle_first + i) % count]
-                        kept += other != m
-                    mac.queued, idle_count = 0, kept
+                    _link(before, after, before[m], after[m])
+                    mac.queued, idle_count = 0, idle_count - 1
             else:
                 _enter(mac, IDLE, now)
-                last = idle_first + idle_count
-                idle[last - count if last >= count else last], idle_count, mac.queued = m, idle_count + 1, 1
+                _link(before, after, before[count], m)
+                _link(before, after, m, count)
+                mac.queued, idle_count = 1, idle_count + 1
 
         while idle_count and (waiting > 0 or (lost_count and lost[lost_first, 0] <= now)):
-            taker = idle[idle_first]
-            idle_first, idle_count = idle_first + 1 if idle_first + 1 < count else 0, idle_count - 1
+            taker = after[count]
+            _link(before, after, count, after[taker])
             worker, transfers = macs[taker], transfers + 1
-            worker.queued = 0
+            worker.queued, idle_count = 0, idle_count - 1
             if worker.download_bytes:
                 _enter(worker, DOWNLOADING, now)
                 _set(ends, end_owners, taker, served + worker.download_bytes)

@@ -151,19 +151,20 @@ def forecast(
         return run_forecast(as_scenario(scenario), runs, seed, work)
 
 
-def run_forecast(s: Scenario, runs: int, seed: int, work: Work) -> Forecast:
-    crew, job, numbers = prepare(s, runs, seed)
+def run_forecast(s: Scenario, runs: int, seed: int, work: Work, until_seconds: float = math.inf) -> Forecast:
+    crew, job, numbers = prepare(s, runs, seed, until_seconds)
     if job is None:
         return Forecast(s, bound(s), crew, None, [_NO_RUN] if s.has_throughput else [])
     return Forecast(s, bound(s), crew, job, list(work.map(job.run, numbers)))
 
 
-def prepare(s: Scenario, runs: int, seed: int) -> tuple[Crew, Job | None, range]:
+def prepare(s: Scenario, runs: int, seed: int, until_seconds: float) -> tuple[Crew, Job | None, range]:
+    """A run that is not done by `until_seconds` ends there, as if it never finished."""
     runs = argument("runs", runs, units.COUNT, positive=True, most=100_000)
     seed = argument("seed", seed, units.COUNT)
     crew = Crew(s)
     if not (s.has_throughput and len(crew.positions)):
         return crew, None, range(0)
     engine.compiled_run()
-    job = Job(s, crew, seed)
+    job = Job(s, crew, seed, until_seconds)
     return crew, job, range(runs if job.is_random else 1)

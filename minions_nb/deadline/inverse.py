@@ -30,10 +30,9 @@ def _deadline_seconds(s: Scenario) -> float:
 
 def _on_time(s: Scenario, runs: int, seed: int, work: Work, known: _Known | None = None) -> bool:
     """The forecast's verdict, from no more runs than it takes to settle it."""
-    _, job, numbers = prepare(s, runs, seed)
+    _, job, numbers = prepare(s, runs, seed, s.deadline_seconds or 0)
     if job is None:
         return False
-    job.stop_at(s.deadline_seconds or 0)
     done, missed = known or ({}, {})
     met = sum(done.get(n, 0) >= s.records for n in numbers)
     open_runs = [n for n in numbers if done.get(n, 0) < s.records < missed.get(n, math.inf)]
@@ -147,10 +146,12 @@ def best_task_size(
     ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
     sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
     with Work("Searching", len(sizes) * runs, executor) as work:
-        p90 = {
-            size: run_forecast(s.replace(records_per_task=size), runs, seed, work).summary["p90_seconds"]
-            for size in sizes
-        }
+        p90: dict[int, float] = {}
+        for size in (s.records_per_task, *sorted(sizes - {s.records_per_task})):
+            # Oversized tasks can drag on for years, so stop a run once it is out of contention.
+            until_seconds = 1.01 * min(p90.values(), default=math.inf)
+            result = run_forecast(s.replace(records_per_task=size), runs, seed, work, until_seconds)
+            p90[size] = result.summary["p90_seconds"]
     if min(p90.values()) == math.inf:
         return Solution("records_per_task", None, "The job never finishes, with any size of task")
     size = max(size for size in sizes if p90[size] <= 1.01 * min(p90.values()))

@@ -95,7 +95,7 @@ class Crew:
 class Job:
     """Everything that runs share. It is small and picklable, so it travels to any executor."""
 
-    def __init__(self, s: Scenario, crew: Crew, seed: int) -> None:
+    def __init__(self, s: Scenario, crew: Crew, seed: int, until_seconds: float) -> None:
         if s.records / s.records_per_task > MOST_TASKS:
             raise InputError(
                 f"the job has {s.records // s.records_per_task:,} tasks, over the limit of {MOST_TASKS:,}; "
@@ -137,7 +137,7 @@ class Job:
             "interruption_seconds": s.mean_seconds_between_interruptions or math.inf,
             "start_seconds": crew.start_seconds,
             "watch_seconds": s.deadline_seconds or DAY_SECONDS,
-            "horizon_seconds": HORIZON_SECONDS,
+            "horizon_seconds": min(until_seconds, HORIZON_SECONDS),
             "hopeless_records": math.inf,
         }.items():
             self._job[name] = value
@@ -147,10 +147,6 @@ class Job:
         each = 1 / (1 / rates + 1 / self._link_records_per_second)  # a Mac waits for its own transfers
         compute = np.bincount(self._kind, each, len(self._present_seconds)) @ self._present_seconds
         return np.asarray(np.minimum(compute, self._link_records_per_second * self._stretch_seconds))
-
-    def stop_at(self, seconds: float) -> None:
-        """End every run here, for a question that only asks whether it was in time."""
-        self._job["horizon_seconds"] = seconds
 
     def run(self, number: int) -> Run:
         jobs, macs = (array.view(np.uint8).copy().view(array.dtype) for array in (self._job, self._macs))

@@ -50,6 +50,15 @@ def test_best_task_size_avoids_long_lost_tasks():
     assert mn.forecast(best).summary["p90_seconds"] < 0.8 * mn.forecast(s).summary["p90_seconds"]
 
 
+@pytest.mark.parametrize("own", [100, 20_000, 1_000_000])
+def test_best_task_size_is_the_best_of_whole_forecasts(own):
+    s = CHANCY.replace(records_per_task=own, task_timeout_seconds=10)
+    sizes = [step * 10**power for power in range(7) for step in (1, 2, 5)][2:-2]
+    p90 = {size: mn.forecast(s.replace(records_per_task=size), 10).summary["p90_seconds"] for size in sizes}
+    near = [size for size in sizes if p90[size] <= 1.01 * min(p90.values())]
+    assert mn.best_task_size(s, 10).value == (own if own in near else max(near))
+
+
 def test_one_more_mac_can_make_it_slower():
     chart = mn.plot.macs(FOUR.replace(available_memory_bytes="8 GB", workers=60, records_per_second=200))
     assert chart.data["p50_seconds"].idxmin() in (10, 11, 12)  # 40 n + 5,000 / n is least at 11
