@@ -1,6 +1,7 @@
 """Input just past a stated limit. Those of sweeps, loads, placements and forecasts are tested with them."""
 
 import os
+import tracemalloc
 import zipfile
 
 import pytest
@@ -17,6 +18,16 @@ def test_a_large_file(write, read, name, size_bytes, words):
     os.truncate(path := write(name, ""), size_bytes + 1)
     with refused(f"over the limit of {words}"):
         read(path)
+
+
+def test_a_small_file_does_not_cost_the_memory_of_the_limit(write):
+    mn.read_load(path := write("t.csv", "time,count\n2026-03-02 09:00,5\n2026-03-02 09:01,7\n"))
+    tracemalloc.start()
+    try:
+        assert mn.read_load(path).sum() == pytest.approx(12)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_workbook_that_unzips_too_large(tmp_path):

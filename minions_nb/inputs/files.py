@@ -32,7 +32,8 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         if path.stat().st_size <= most_bytes:
             with path.open("rb") as file:
-                content = file.read(most_bytes + 1)  # a pipe states no size
+                # A pipe states no size. A file is not asked for the limit, which `read` would reserve.
+                content = file.read(-1 if path.is_file() else most_bytes + 1)
             if len(content) <= most_bytes:
                 return content
     except OSError as error:
