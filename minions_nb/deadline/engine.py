@@ -110,7 +110,7 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
     timers, ends = np.full(2 * leaves, np.inf), np.full(2 * leaves, np.inf)
     timer_owners, end_owners = np.arange(2 * leaves) % leaves, np.arange(2 * leaves) % leaves
     now = served = progress_seconds = 0.0
-    transfers = idle_count = lost_first = lost_count = interruptions = tasks_done = 0
+    transfers = lost_first = lost_count = interruptions = tasks_done = 0
     # The Macs that wait for work, longest first. It is linked, with `count` at both ends, so any can leave.
     before, after = np.full(count + 1, count), np.full(count + 1, count)
     lost = np.zeros((64, 2))  # a ring of lost tasks: when each is requeued, and its records
@@ -130,7 +130,7 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
         transfer_end = (
             now + max(0.0, ends[1] - served) * transfers / job.bytes_per_second if transfers else np.inf
         )
-        requeue = lost[lost_first, 0] if lost_count and idle_count else np.inf
+        requeue = lost[lost_first, 0] if lost_count and after[count] != count else np.inf
         then = min(transfer_end, timers[1], requeue, next_arrival)
         if then > job.horizon_seconds:
             job.outcome, then = OUT_OF_TIME, job.horizon_seconds
@@ -208,18 +208,18 @@ def _run(jobs: Any, macs: Any, windows: Any, backlog: Any) -> None:
                 _set(timers, timer_owners, m, _next_window(mac, windows, job.start_seconds))
                 if mac.queued:
                     _link(before, after, before[m], after[m])
-                    mac.queued, idle_count = 0, idle_count - 1
+                    mac.queued = 0
             else:
                 _enter(mac, IDLE, now)
                 _link(before, after, before[count], m)
                 _link(before, after, m, count)
-                mac.queued, idle_count = 1, idle_count + 1
+                mac.queued = 1
 
-        while idle_count and (waiting > 0 or (lost_count and lost[lost_first, 0] <= now)):
+        while after[count] != count and (waiting > 0 or (lost_count and lost[lost_first, 0] <= now)):
             taker = after[count]
             _link(before, after, count, after[taker])
             worker, transfers = macs[taker], transfers + 1
-            worker.queued, idle_count = 0, idle_count - 1
+            worker.queued = 0
             if worker.download_bytes:
                 _enter(worker, DOWNLOADING, now)
                 _set(ends, end_owners, taker, served + worker.download_bytes)

@@ -147,16 +147,17 @@ def best_task_size(
     sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
     with Work("Searching", len(sizes) * runs, executor) as work:
         p90: dict[int, float] = {}
+        near_seconds = math.inf  # within 1% of the best so far
         for size in (s.records_per_task, *sorted(sizes - {s.records_per_task})):
             # Oversized tasks can drag on for years, so stop a run once it is out of contention.
-            until_seconds = 1.01 * min(p90.values(), default=math.inf)
-            result = run_forecast(s.replace(records_per_task=size), runs, seed, work, until_seconds)
+            result = run_forecast(s.replace(records_per_task=size), runs, seed, work, near_seconds)
             p90[size] = result.summary["p90_seconds"]
-    if min(p90.values()) == math.inf:
+            near_seconds = 1.01 * min(p90.values())
+    if near_seconds == math.inf:
         return Solution("records_per_task", None, "The job never finishes, with any size of task")
-    size = max(size for size in sizes if p90[size] <= 1.01 * min(p90.values()))
+    size = max(size for size in sizes if p90[size] <= near_seconds)
     now = f"{human.duration(p90[s.records_per_task])} with {s.records_per_task:,}"
-    if p90[s.records_per_task] <= 1.01 * min(p90.values()):
+    if p90[s.records_per_task] <= near_seconds:
         reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
         return Solution("records_per_task", s.records_per_task, reason)
     reason = f"Tasks of {size:,} records: P90 {human.duration(p90[size])}, against {now}"

@@ -12,7 +12,7 @@ from ..inputs.errors import InputError
 from ..inputs.scenario import Scenario
 from ..inputs.schedule import DAY_SECONDS, WEEK_SECONDS, Windows, week_seconds, windows
 from ..sizing.formulas import link_seconds, output_bytes_per_record
-from ..sizing.hosts import headroom
+from ..sizing.hosts import headroom, listed_schedules
 from ..sizing.rates import measured_rates
 from . import engine
 
@@ -55,9 +55,8 @@ class Crew:
         if s.workers > MOST_MACS:
             raise InputError(f"workers: a forecast takes up to {MOST_MACS:,} Macs, not {s.workers:,}")
         hosts = headroom(s)
-        schedules = pd.Series(s.schedule or "always", hosts.index)
-        if s.schedule is None and s.hosts is not None and "schedule" in s.hosts.frame:
-            schedules = s.hosts.frame["schedule"].iloc[: s.workers].fillna("always")
+        if (schedules := listed_schedules(s)) is None:
+            schedules = pd.Series(s.schedule or "always", hosts.index)
         present = schedules.map({text: bool(windows(text)) for text in schedules.unique()})
         self.usable = int(hosts["fits"].sum())
         self.positions = np.flatnonzero(hosts["fits"] & present)

@@ -23,19 +23,15 @@ _OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, (RED, ORANGE, PU
 _MOST_ROWS = 16
 
 
-def _by_chip(s: Scenario) -> pd.DataFrame | None:
+def _by_chip(s: Scenario, outcomes: Any) -> pd.DataFrame | None:
     """A count of each outcome for each chip. Rare chips share the last row."""
     if s.hosts is None or "chip" not in s.hosts.frame:
         return None
     chips = s.hosts.frame["chip"].iloc[: s.workers].fillna("unknown")
     chips = chips.where(chips.isin(chips.value_counts().index[: _MOST_ROWS - 1]), "other chips")
     rows, names = pd.factorize(chips, sort=True)
-    cells = np.bincount(rows * len(_OUTCOMES) + _outcomes(s), minlength=len(names) * len(_OUTCOMES))
+    cells = np.bincount(rows * len(_OUTCOMES) + outcomes, minlength=len(names) * len(_OUTCOMES))
     return pd.DataFrame(cells.reshape(len(names), -1), names.rename("chip"), list(_OUTCOMES))
-
-
-def _outcomes(s: Scenario) -> Any:
-    return headroom(s)["reason"].cat.codes.to_numpy() + 1
 
 
 def _finding(counts: pd.DataFrame) -> str:
@@ -65,10 +61,11 @@ def fleet(
     named = {name: as_scenario(s) for name, s in scenarios.items()}
     if not 0 < len(named) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} candidates, not {len(named)}")
-    each = [np.bincount(_outcomes(s), minlength=len(_OUTCOMES)) for s in named.values()]
+    outcomes = [headroom(s)["reason"].cat.codes.to_numpy() + 1 for s in named.values()]
+    each = [np.bincount(codes, minlength=len(_OUTCOMES)) for codes in outcomes]
     data = pd.DataFrame(each, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
     finding, first = _finding(data), next(iter(named.values()))
-    if len(named) == 1 and (chips := _by_chip(first)) is not None:
+    if len(named) == 1 and (chips := _by_chip(first, outcomes[0])) is not None:
         data = chips
         notes = [f"{row.iloc[0]:,} of {row.sum():,}" for _, row in data.iterrows()]
         finding += f", which needs {human.memory(first.required_memory_bytes)}"

@@ -6,6 +6,7 @@ from ..inputs import human
 from ..inputs.errors import listed
 from ..inputs.memory import DEFAULT_RESERVE_BYTES
 from ..inputs.scenario import Scenario
+from ..sizing.hosts import listed_schedules
 from .style import shorten
 
 
@@ -46,9 +47,9 @@ def memory(s: Scenario) -> str:
 
 
 def schedules(s: Scenario) -> str:
-    if s.schedule or s.hosts is None or "schedule" not in s.hosts.frame:
+    if (own := listed_schedules(s)) is None:
         return shorten(s.schedule or "always", 60)
-    counts = s.hosts.frame["schedule"].iloc[: s.workers].fillna("always").value_counts()
+    counts = own.value_counts()
     return listed((f"{shorten(text, 40)} ({count:,})" for text, count in counts.items()), 3)
 
 

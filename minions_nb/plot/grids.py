@@ -116,13 +116,7 @@ def sweep(
     footer += f" Worst case over {listed(_name(name).lower() for name in others)}." * bool(others)
     footer += " " + grid.attrs.get("held", "")
     if y is not None:
-        return Chart(
-            finding,
-            data,
-            footer,
-            [_heat_map(np.ma.array(cells, mask=~present), x, xs, y, ys, value, deadline)],
-            ax,
-        )
+        return Chart(finding, data, footer, [_heat_map(cells, present, x, xs, y, ys, value, deadline)], ax)
     if len(ys) > len(SERIES):
         raise InputError(f"by: {by} has {len(ys):,} values, too many for lines; pass y={by!r} for a heat map")
     return Chart(finding, data, footer, [_lines(cells, x, xs, by, ys, value, deadline)], ax)
@@ -183,9 +177,8 @@ def _lines(
 
 
 def _heat_map(
-    cells: Any, x: str, xs: pd.Index, y: str, ys: pd.Index, value: str, deadline: float | None
+    cells: Any, present: Any, x: str, xs: pd.Index, y: str, ys: pd.Index, value: str, deadline: float | None
 ) -> Part:
-    present, cells = ~np.ma.getmaskarray(cells), cells.data
     known = cells[~np.isnan(cells)]
     scale = _fitting("", [known.min(), known.max()] if len(known) else [], shower(value))
     norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high)

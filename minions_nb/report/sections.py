@@ -13,6 +13,7 @@ from ..inputs.errors import InputError
 from ..inputs.scenario import COST_FIELDS, FORECAST_FIELDS, PRICES, Scenario
 from ..plot import footers
 from ..plot.chart import Chart
+from ..sizing.hosts import listed_schedules
 from .case import Case
 
 _MOST_LISTED = 12
@@ -110,8 +111,8 @@ def assumptions(case: Case) -> Section:
             shown = human.plural(len(value), "host") if name == "fleet" else field.show(value)
             rows.append((field.label, shown, s.source(name), name))
         elif name == "schedule" and case.forecast:
-            listed = s.hosts is not None and name in s.hosts.frame
-            rows.append((field.label, footers.schedules(s), "the fleet" if listed else "default", name))
+            source = "default" if listed_schedules(s) is None else "the fleet"
+            rows.append((field.label, footers.schedules(s), source, name))
     table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
     return Section(
         f"Inputs of {case.name}" if case.name else "Inputs",

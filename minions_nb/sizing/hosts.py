@@ -62,6 +62,13 @@ def headroom(scenario: Scenario | Mapping[str, Any]) -> pd.DataFrame:
     )
 
 
+def listed_schedules(s: Scenario) -> "pd.Series[str] | None":
+    """Each worker's own schedule, where the fleet has them and the scenario does not override them."""
+    if s.schedule is not None or s.hosts is None or "schedule" not in s.hosts.frame:
+        return None
+    return s.hosts.frame["schedule"].iloc[: s.workers].fillna("always")
+
+
 def why_none(s: Scenario) -> tuple[str, str]:
     """For a model that no Mac can take: what binds on the Macs that come nearest, and that in words."""
     reasons = set(headroom(s)["reason"])
