@@ -76,7 +76,7 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
         marks.deadline(ax, x, marked)
 
     keys = [Key("P50", BLUE, "-"), Key("P10 to P90", SKY)] if len(result.results) > 1 else []
-    keys += [Key("office hours: Macs are away", PALE)] * bool(len(opens))
+    keys += [Key("Macs are away, as in office hours", PALE)] * bool(len(opens))
     panel = Panel(x, y, tuple(keys), right_inches=0.4)
     return Chart(repr(result), curve, footers.forecast(s, len(result.results)), [Part(panel, draw)], ax)
 
@@ -197,8 +197,9 @@ def macs(scenario: Scenario, runs: int = 20, seed: int = 0, ax: Axes | None = No
     finding = f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {human.duration(p50[best])}"
     if p50[-1] > 1.01 * p50[best]:
         finding += f"; past that, more make it slower: all {counts[-1]:,} take {human.duration(p50[-1])}"
-    keys = Key("P50", BLUE, "-"), Key("P90", SKY, ":"), Key("fastest", BLUE, "*")
     chancy = s.throughput_spread or s.mean_seconds_between_interruptions
+    lines = (Key("P50", BLUE, "-"), Key("P90", SKY, ":")) if chancy else ()
+    keys = *lines, Key("fastest", BLUE, "*")
     return Chart(
         finding, table, footers.forecast(s, runs if chancy else 1), [Part(Panel(x, y, keys), draw)], ax
     )

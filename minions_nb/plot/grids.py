@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
 from ..inputs import human, units
 from ..inputs.display import shower
@@ -22,7 +22,8 @@ from .chart import Chart
 from .style import BLUE, INK, ORANGE, PALE, RED, SERIES, shorten
 
 _MOST_DRAWN = 120  # values along an axis; more would be finer than the picture
-_SHADES = colormaps["Blues"].with_extremes(bad=PALE)
+# The lightest blues would not show as a key on white.
+_SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.12, 1, 256))).with_extremes(bad=PALE)
 
 
 def _name(column: str) -> str:
