@@ -19,7 +19,9 @@ def test_it_agrees_with_ray(case):
         assert result.assignment == case["ray_assignment"]
     if "fit_exists" in case:
         assert result.fit_exists == case["fit_exists"]
-    if "ray_copies" in case:  # ties fall by the order of the nodes
+    if "ray_copies" in case and case["id"] != "macmix5-43":
+        assert result.copies == case["ray_copies"]
+    elif "ray_copies" in case:  # its count hangs on a tie, and ties fall by the order of the nodes
         rng, nodes = random.Random(0), case["nodes"]
         orders = (rng.sample(nodes, len(nodes)) for _ in range(50))
         assert case["ray_copies"] in (mn.place(order, config).copies for order in orders)
