@@ -10,6 +10,7 @@ dependencies:
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.4
+  - lazy-loader>=0.4
   - matplotlib-base>=3.10
   - nbclient>=0.10
   - nbformat>=5.10

@@ -11,18 +11,18 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def _budget(file: Path) -> None:
-    from .inputs.errors import located
+    from .basics.errors import located
 
     if file.suffix.lower() in _TABLES:
-        from .inputs.display import as_csv
-        from .inputs.scenario_table import read_scenarios
-        from .sizing.tables import budget
+        from .display import as_csv
+        from .scenario.tables import read_scenarios
+        from .sizing.budget import budget
 
         table = read_scenarios(file)
         with located(file):
             print(as_csv(budget(table).reset_index(drop=True)), end="")
         return
-    from .inputs.scenario_file import read_fields
+    from .scenario.files import read_fields
     from .sizing.exact import calculate
 
     with located(file):
@@ -30,7 +30,7 @@ def _budget(file: Path) -> None:
 
 
 def _review(files: Sequence[Path], output: Path, title: str) -> None:
-    from .inputs.scenario_file import read_scenario
+    from .scenario.files import read_scenario
 
     distinct = len({file.stem for file in files}) == len(files)
     scenarios = {file.stem if distinct else str(file): read_scenario(file) for file in files}
@@ -70,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # argparse cannot tell JupyterLab's option values from the folder, so `lab` reads its own words.
     passed_on = words[:1] == ["lab"] and not {"-h", "--help"} & set(words)
     arguments = _parser().parse_args(words[:1] if passed_on else words)
-    from .inputs.errors import InputError
+    from .basics.errors import InputError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, a table's names come out whole

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .inputs.errors import InputError, located
-from .inputs.files import INSTALLED, STARTER, write_whole
-from .progress import WIDGET_VIEW
+from .basics.errors import InputError, located
+from .basics.progress import WIDGET_VIEW
+from .read.files import INSTALLED, STARTER, write_whole
 
 DEFAULT_FOLDER = Path("minions-notebooks")
 FIRST_NOTEBOOK = "notebooks/01_budget.ipynb"

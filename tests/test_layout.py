@@ -11,9 +11,9 @@ import minions_nb as mn
 from tests.common import ROOT, python
 
 LAYERS = (
-    "inputs progress | sizing running | scaling deadline | plot | explore report workspace | cli | __main__"
+    "basics read scenario sizing placement scaling deadline sweeps display plot explore report workspace cli"
 )
-LEVEL = {name: level for level, names in enumerate(LAYERS.split("|")) for name in names.split()}
+LEVEL = {name: level for level, name in enumerate([*LAYERS.split(), "__main__"])}
 MODULES = sorted(set((ROOT / "minions_nb").rglob("*.py")) - {ROOT / "minions_nb/__init__.py"})
 
 

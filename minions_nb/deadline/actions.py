@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..inputs.errors import InputError, located
-from ..inputs.scenario import Scenario, as_scenario
-from ..running import Work
+from ..basics.errors import InputError, located
+from ..basics.running import Work
+from ..scenario.scenario import Scenario, as_scenario
 from .forecasts import Forecast, run_forecast
 
 Actions = Mapping[str, Mapping[str, Any]]

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ..inputs import human
-from ..inputs.errors import refuse
-from ..inputs.scenario import PRICES, Scenario, as_scenario
+from ..basics import human
+from ..basics.errors import refuse
+from ..scenario.scenario import PRICES, Scenario, as_scenario
 from ..sizing.rates import measured_rates
 from .forecasts import Forecast, forecast
 

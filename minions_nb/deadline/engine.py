@@ -6,8 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..inputs.schedule import WEEK_SECONDS
-from ..running import compiled, inner
+from ..basics.running import compiled, inner
+from ..basics.schedules import WEEK_SECONDS
 
 FINISHED, STALLED, INTERRUPTED, FALLING_BEHIND, OUT_OF_TIME = range(5)
 AWAY, IDLE, DOWNLOADING, FETCHING, COMPUTING, RETURNING = range(6)

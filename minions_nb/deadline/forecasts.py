@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import human, units
-from ..inputs.record import argument
-from ..inputs.scenario import Scenario, as_scenario
-from ..inputs.schedule import WEEK_SECONDS, moment
-from ..running import Work
-from ..sizing.hosts import why_none
+from ..basics import human, units
+from ..basics.fields import argument
+from ..basics.running import Work
+from ..basics.schedules import WEEK_SECONDS, moment
+from ..scenario.scenario import Scenario, as_scenario
+from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine
 from .job import Crew, Job, Run

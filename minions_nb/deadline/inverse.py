@@ -6,13 +6,13 @@ from concurrent.futures import Executor
 import numpy as np
 import pandas as pd
 
-from ..inputs import human, units
-from ..inputs.errors import InputError
-from ..inputs.scenario import Scenario, as_scenario
-from ..inputs.schedule import WEEK_SECONDS
-from ..running import Work
-from ..sizing.inverse import Solution, last_true
+from ..basics import human, units
+from ..basics.errors import InputError
+from ..basics.running import Work
+from ..basics.schedules import WEEK_SECONDS
+from ..scenario.scenario import Scenario, as_scenario
 from ..sizing.rates import measured_rates
+from ..sizing.solve import Solution, last_true
 from .forecasts import ON_TIME_ODDS, prepare, run_forecast
 from .job import MOST_TASKS, Crew
 

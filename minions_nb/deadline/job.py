@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import human
-from ..inputs.errors import InputError
-from ..inputs.scenario import Scenario
-from ..inputs.schedule import DAY_SECONDS, WEEK_SECONDS, Windows, week_seconds, windows
+from ..basics import human
+from ..basics.errors import InputError
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, Windows, week_seconds, windows
+from ..scenario.scenario import Scenario
 from ..sizing.formulas import link_seconds, output_bytes_per_record
-from ..sizing.hosts import headroom, listed_schedules
+from ..sizing.headroom import headroom, listed_schedules
 from ..sizing.rates import measured_rates
 from . import engine
 

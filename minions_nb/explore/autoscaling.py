@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .. import plot
-from ..inputs import units
-from ..inputs.errors import InputError, located
-from ..inputs.record import Field
-from ..inputs.steps import unpack
+from ..basics import units
+from ..basics.errors import InputError, located
+from ..basics.fields import Field
 from ..plot.chart import Chart
+from ..read.steps import unpack
 from ..scaling import loads
 from ..scaling.pipeline import Limits, Stage, as_stages
 from .controls import Choice, Control, Entry

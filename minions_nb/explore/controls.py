@@ -11,10 +11,10 @@ import ipywidgets as w
 import numpy as np
 import traitlets
 
-from ..inputs import human, units
-from ..inputs.errors import InputError
-from ..inputs.fleet import Fleet
-from ..inputs.record import Field
+from ..basics import human, units
+from ..basics.errors import InputError
+from ..basics.fields import Field
+from ..scenario.fleet import Fleet
 
 _STOPS: dict[str, list[float]] = {
     "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],

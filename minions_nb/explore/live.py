@@ -10,11 +10,11 @@ from typing import Any
 import ipywidgets as w
 from matplotlib.figure import Figure
 
-from ..inputs.errors import InputError
+from ..basics.errors import InputError
+from ..basics.progress import status_line
 from ..plot.canvas import Canvas, Panel
 from ..plot.chart import Chart
 from ..plot.style import RED, styled
-from ..progress import status_line
 from .controls import Control, Entry
 
 _SLOW_SECONDS = 0.25  # past this, say "Working…" and follow a slider only when it is let go

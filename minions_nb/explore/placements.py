@@ -3,13 +3,13 @@
 from typing import Any, get_args
 
 from .. import plot
-from ..inputs import units
-from ..inputs.errors import located
-from ..inputs.fleet import Fleet
-from ..inputs.ray_config import PlacementGroupConfig, Strategy, as_config
-from ..inputs.record import Field
+from ..basics import units
+from ..basics.errors import located
+from ..basics.fields import Field
+from ..placement.config import PlacementGroupConfig, Strategy, as_config
+from ..placement.groups import Placement, place
 from ..plot.chart import Chart
-from ..sizing.placement import Placement, place
+from ..scenario.fleet import Fleet
 from .controls import Choice, Control, Entry
 from .live import Explorer
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import plot
-from ..inputs.errors import InputError, refuse, unknown
-from ..inputs.model import Model, as_model, catalogue, same_model
-from ..inputs.scenario import MODEL_SIZES, Scenario, as_scenario
+from .. import plot, sweeps
+from ..basics.errors import InputError, refuse, unknown
 from ..plot.chart import Chart
-from ..sizing import sweeps
+from ..read.model import Model, as_model, catalogue, same_model
+from ..scenario.scenario import MODEL_SIZES, Scenario, as_scenario
 from .controls import Choice, Control, Entry, Inventory, stops
 from .live import Explorer
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..inputs import human, units
-from ..inputs.errors import InputError, expect
-from ..inputs.record import argument
-from ..inputs.steps import unpack
+from ..basics import human, units
+from ..basics.errors import InputError, expect
+from ..basics.fields import argument
+from ..read.steps import unpack
 from ..scaling.pipeline import LIMITS, NO_LIMIT
 from . import marks, scales
 from .canvas import Key, Panel, Part

@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..inputs.display import as_csv
-from ..inputs.errors import InputError
-from ..inputs.files import PathLike, write_whole
+from ..basics.errors import InputError
+from ..display import as_csv
+from ..read.files import PathLike, write_whole
 from .canvas import SCREEN_DPI, Canvas, Part, frame, wrap
 from .style import GREY, styled
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..inputs import human
-from ..inputs.errors import InputError, expect
-from ..inputs.model import Model
-from ..inputs.scenario import Scenario, as_scenario
-from ..sizing.hosts import REASONS, headroom
-from ..sizing.placement import Placement
-from ..sizing.scheduler import UNIT
+from ..basics import human
+from ..basics.errors import InputError, expect
+from ..placement.groups import Placement
+from ..placement.scheduler import UNIT
+from ..read.model import Model
+from ..scenario.scenario import Scenario, as_scenario
+from ..sizing.headroom import REASONS, headroom
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart

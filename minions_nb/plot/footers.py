@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..inputs import human
-from ..inputs.errors import listed
-from ..inputs.memory import DEFAULT_RESERVE_BYTES
-from ..inputs.scenario import Scenario
-from ..sizing.hosts import listed_schedules
+from ..basics import human
+from ..basics.errors import listed
+from ..read.memory import DEFAULT_RESERVE_BYTES
+from ..scenario.scenario import Scenario
+from ..sizing.headroom import listed_schedules
 from .style import shorten
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..inputs import human
-from ..inputs.errors import InputError
-from ..inputs.scenario import Scenario, as_scenario
-from ..inputs.schedule import DAY_SECONDS, WEEK_SECONDS, moment
+from ..basics import human
+from ..basics.errors import InputError
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, moment
+from ..scenario.scenario import Scenario, as_scenario
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart, expect_table

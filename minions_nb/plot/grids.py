@@ -9,13 +9,14 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
-from ..inputs import human, units
-from ..inputs.display import shower
-from ..inputs.errors import InputError, expect, listed, located, refuse, unknown
-from ..inputs.record import argument
-from ..inputs.scenario import Scenario, as_scenario
-from ..sizing import sweeps, verdicts
-from ..sizing.tables import BOUND
+from .. import sweeps
+from ..basics import human, units
+from ..basics.errors import InputError, expect, listed, located, refuse, unknown
+from ..basics.fields import argument
+from ..display import shower
+from ..scenario.scenario import Scenario, as_scenario
+from ..sizing import verdicts
+from ..sizing.budget import BOUND
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart

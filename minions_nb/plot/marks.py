@@ -12,7 +12,7 @@ from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
-from ..inputs import human
+from ..basics import human
 from .scales import Axis
 from .style import INK, RED
 

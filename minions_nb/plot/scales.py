@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..inputs import human, units
+from ..basics import human, units
 from .style import shorten
 
 _TIME_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, *(3600 * h for h in (1, 2, 3, 6, 12, 24, 48, 168)))

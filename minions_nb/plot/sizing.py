@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..inputs import human
-from ..inputs.scenario import Scenario, as_scenario
-from ..sizing import hosts, verdicts
+from ..basics import human
+from ..scenario.scenario import Scenario, as_scenario
+from ..sizing import headroom as hosts
+from ..sizing import verdicts
+from ..sizing.budget import BOUND
 from ..sizing.formulas import link_seconds
-from ..sizing.tables import BOUND
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..inputs import human, units
-from ..inputs.scenario import Scenario
-from ..sizing.hosts import headroom
-from ..sizing.inverse import solve
+from ..basics import human, units
+from ..scenario.scenario import Scenario
+from ..sizing.headroom import headroom
+from ..sizing.solve import solve
 from ..sizing.verdicts import bound
 
 if TYPE_CHECKING:

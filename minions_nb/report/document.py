@@ -10,10 +10,10 @@ import jinja2
 import pandas as pd
 
 from .. import plot
-from ..inputs.errors import InputError, located
-from ..inputs.files import PathLike, write_whole
-from ..inputs.scenario import Scenario, as_scenario
-from ..inputs.scenario_file import as_json
+from ..basics.errors import InputError, located
+from ..read.files import PathLike, write_whole
+from ..scenario.files import as_json
+from ..scenario.scenario import Scenario, as_scenario
 from . import sections
 from .case import Actions, Case
 

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from .. import plot
-from ..inputs import human
-from ..inputs.display import readable
-from ..inputs.errors import InputError
-from ..inputs.scenario import COST_FIELDS, FORECAST_FIELDS, PRICES, Scenario
+from ..basics import human
+from ..basics.errors import InputError
+from ..display import readable
 from ..plot import footers
 from ..plot.chart import Chart
-from ..sizing.hosts import listed_schedules
+from ..scenario.scenario import COST_FIELDS, FORECAST_FIELDS, PRICES, Scenario
+from ..sizing.headroom import listed_schedules
 from .case import Case
 
 _MOST_LISTED = 12

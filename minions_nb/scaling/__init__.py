@@ -1,1 +1,5 @@
 """Simulations: what an autoscaler would do with a load."""
+
+from . import loads
+
+__all__ = ["loads"]

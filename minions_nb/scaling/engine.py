@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..running import compiled, inner
+from ..basics.running import compiled, inner
 from .pipeline import NO_LIMIT
 from .policies.base import DECIDE
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs.errors import InputError
-from ..running import compiled, inner
+from ..basics.errors import InputError
+from ..basics.running import compiled, inner
 from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Limits
 from .policies.base import DECIDE, PIPELINE, Policy
 

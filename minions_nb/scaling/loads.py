@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import units
-from ..inputs.errors import InputError
-from ..inputs.record import argument
-from ..inputs.steps import as_load, check_steps, spread, step_length, unpack
+from ..basics import units
+from ..basics.errors import InputError
+from ..basics.fields import argument
+from ..read.steps import as_load, check_steps, spread, step_length, unpack
 
 __all__ = ["burst", "combine", "daily", "ramp", "steady", "step"]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from ..inputs import units
-from ..inputs.errors import InputError, listed
-from ..inputs.record import Field, Record
-from ..inputs.scenario import Scenario, as_scenario
+from ..basics import units
+from ..basics.errors import InputError, listed
+from ..basics.fields import Field, Record
+from ..scenario.scenario import Scenario, as_scenario
 from ..sizing.formulas import link_seconds
 from ..sizing.rates import measured_rates
 from ..sizing.verdicts import bound

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import units
-from ..inputs.cells import Table
-from ..inputs.errors import InputError, refuse
-from ..running import compiled
+from ..basics import units
+from ..basics.errors import InputError, refuse
+from ..basics.running import compiled
+from ..read.cells import Table
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import NO_LIMIT, Limits
 from .policies.base import DECIDE, STAGE, Policy, as_policy

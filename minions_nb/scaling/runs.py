@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import human
-from ..inputs.errors import InputError
-from ..running import Work
+from ..basics import human
+from ..basics.errors import InputError
+from ..basics.running import Work
 from .engine import ROW
 from .limiter import limit_names
 from .pipeline import NO_LIMIT, Limits, Stage

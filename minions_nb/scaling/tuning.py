@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import human, units
-from ..inputs.errors import InputError, refuse, unknown
-from ..inputs.record import Field, argument
-from ..running import Work
+from ..basics import human, units
+from ..basics.errors import InputError, refuse, unknown
+from ..basics.fields import Field, argument
+from ..basics.running import Work
 from .pipeline import Limits, Stage
 from .policies.base import Policy
 from .policies.nv_ingest import NvIngestPID

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs import human
-from ..inputs.errors import InputError, listed
-from ..inputs.steps import MOST_STEPS, unpack
+from ..basics import human
+from ..basics.errors import InputError, listed
+from ..read.steps import MOST_STEPS, unpack
 from .engine import FLOW, GROUP, ROW, compiled_run
 from .limiter import check_minimums, compiled_settle, pipeline_record
 from .pipeline import NO_LIMIT, Limits, Stage, as_stages

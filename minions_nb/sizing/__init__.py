@@ -1,1 +1,1 @@
-"""Bounds: what fits, what must move, and where Ray would put it."""
+"""Bounds: what fits, what must move, and a time that no run can beat."""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.errors import InputError
-from ..inputs.scenario_table import MemoryLists
+from ..basics.errors import InputError
+from ..scenario.tables import MemoryLists
 
 _MOST_CELLS = 30_000_000
 

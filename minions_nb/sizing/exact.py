@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..inputs import units
-from ..inputs.errors import InputError, listed
-from ..inputs.scenario import Scenario, as_scenario
+from ..basics import units
+from ..basics.errors import InputError, listed
+from ..scenario.scenario import Scenario, as_scenario
 from .formulas import link_seconds, transfer_bytes
 
 MOST_WORKERS = 10_000_000  # in results that list every worker

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.chips import chip_name
-from ..inputs.errors import InputError, listed
-from ..inputs.scenario import Scenario
-from .hosts import headroom
+from ..basics.errors import InputError, listed
+from ..read.chips import chip_name
+from ..scenario.scenario import Scenario
+from .headroom import headroom
 
 
 def measured_rates(s: Scenario, positions: NDArray[np.intp] | None = None) -> NDArray[np.float64]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..inputs import human, units
-from ..inputs.errors import InputError, located
-from ..inputs.scenario import Scenario, as_scenario
+from ..basics import human, units
+from ..basics.errors import InputError, located
+from ..scenario.scenario import Scenario, as_scenario
+from .budget import BOUND, evaluate
 from .formulas import link_seconds, transfer_bytes
-from .hosts import headroom, why_none
-from .tables import BOUND, evaluate
+from .headroom import headroom, why_none
 
 
 @dataclass(frozen=True)

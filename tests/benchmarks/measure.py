@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import minions_nb as mn
-from minions_nb.inputs.files import STARTER
+from minions_nb.read.files import STARTER
 
 FOUR = mn.read_scenario(STARTER / "data/scenarios/four_macs.json")
 OFFICE = mn.read_scenario(STARTER / "data/scenarios/office.toml")

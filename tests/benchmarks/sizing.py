@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 import minions_nb as mn
-from minions_nb.inputs.scenario_file import stored_fields
+from minions_nb.scenario.files import stored_fields
 
 from .measure import FOUR, faster, in_turns, inventory, once, peak_bytes, python, seconds, within
 

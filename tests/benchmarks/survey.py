@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import minions_nb as mn
-from minions_nb.inputs.files import STARTER
+from minions_nb.read.files import STARTER
 
 from .measure import FOUR, OFFICE, inventory, markdown, once, peak_bytes, request_log, seconds, show
 

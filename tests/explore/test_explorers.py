@@ -142,7 +142,7 @@ def test_another_model_brings_its_own_size():
 
 
 def test_long_work_shows_progress(monkeypatch):
-    monkeypatch.setattr("minions_nb.running._QUIET_SECONDS", 0)
+    monkeypatch.setattr("minions_nb.basics.running._QUIET_SECONDS", 0)
     explorer, said = mn.explore.forecast(SMALL_OFFICE), []
     explorer.status.observe(lambda change: said.append(change["new"]), "value")
     explorer.controls["records"].value = "5M"

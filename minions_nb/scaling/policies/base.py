@@ -7,10 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs import units
-from ...inputs.errors import InputError
-from ...inputs.record import Field, Record
-from ...running import compiled
+from ...basics import units
+from ...basics.errors import InputError
+from ...basics.fields import Field, Record
+from ...basics.running import compiled
 from ..pipeline import Stage
 
 STAGE = np.dtype(

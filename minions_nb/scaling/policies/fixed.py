@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs import units
-from ...inputs.errors import InputError
-from ...inputs.record import Field
-from ...inputs.scenario import is_many
+from ...basics import units
+from ...basics.errors import InputError
+from ...basics.fields import Field
+from ...scenario.scenario import is_many
 from ..pipeline import MOST_REPLICAS, Stage
 from .base import Policy
 

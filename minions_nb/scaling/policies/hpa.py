@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs import units
-from ...inputs.record import Field
+from ...basics import units
+from ...basics.fields import Field
 from .base import Policy, tick_field
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs import units
-from ...inputs.record import Field
-from ...running import inner
+from ...basics import units
+from ...basics.fields import Field
+from ...basics.running import inner
 from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
 from .base import Policy
 

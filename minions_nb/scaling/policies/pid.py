@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs import units
-from ...inputs.record import Field
+from ...basics import units
+from ...basics.fields import Field
 from ..pipeline import NO_LIMIT
 from .base import Policy
 

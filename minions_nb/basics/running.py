@@ -1,0 +1,107 @@
+"""Long work: compiled once and cached, spread over an executor, with a sign of progress."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from tqdm import tqdm
+
+from .errors import expect
+from .progress import status
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+CORES = os.cpu_count() or 1
+_CLUSTER_LANES = 64  # batches under way on an executor whose size is not known
+_QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
+_BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
+
+
+def inner(function: F) -> F:
+    """A helper that compiled functions in the same file call."""
+    return cast(F, numba.njit(error_model="numpy")(function))
+
+
+class _Notice(event.Listener):
+    """Says why there is a wait, if Numba finds nothing in its cache."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack: ExitStack | None = stack
+
+    def on_start(self, event: object) -> None:
+        if self._stack:
+            say, self._stack = self._stack.enter_context(status()), None
+            say("Compiling the simulator. This happens once; it is then cached on disk.")
+
+    def on_end(self, event: object) -> None:
+        pass
+
+
+@cache
+def compiled(function: Callable[..., Any], signature: Any) -> Callable[..., Any]:
+    """Compile on first use. The kit's own code is cached on disk, so only the first kernel waits."""
+    ours = function.__module__.startswith("minions_nb.")
+    with ExitStack() as stack:
+        if ours:
+            stack.enter_context(event.install_listener("numba:compile", _Notice(stack)))
+        # A user's own policy is checked for reading past an array's end.
+        jit = numba.njit(signature, cache=ours, nogil=True, error_model="numpy", boundscheck=not ours)
+        return cast(Callable[..., Any], jit(function))
+
+
+class Work:
+    """Runs many small jobs in order of result, on threads or on the caller's executor."""
+
+    def __init__(self, label: str, total: int, executor: Executor | None) -> None:
+        expect(executor, Executor | None, "an Executor, such as a Dask client's get_executor()")
+        self._label, self._total, self._done = label, total, 0
+        self._stack = ExitStack()
+        self._executor = executor or self._stack.enter_context(ThreadPoolExecutor(CORES))
+        self._lanes = 2 * CORES if executor is None else _CLUSTER_LANES
+        self._started = time.monotonic()
+        self._show: Callable[[str], None] | None = None
+
+    def __enter__(self) -> "Work":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        pending: deque[Future[tuple[list[R], float]]] = deque()
+        position, size = 0, 1
+        try:
+            while pending or position < len(items):
+                while position < len(items) and len(pending) < self._lanes:
+                    batch = items[position : position + min(size, 1 + (len(items) - position) // self._lanes)]
+                    pending.append(self._executor.submit(_timed, function, batch))
+                    position += len(batch)
+                results, seconds = pending.popleft().result()
+                size = max(1, int(_BATCH_SECONDS * len(results) / max(seconds, 1e-6)))
+                self._advance(len(results))
+                yield from results
+        finally:
+            for future in pending:
+                future.cancel()
+
+    def _advance(self, count: int) -> None:
+        self._done += count
+        if (elapsed_seconds := time.monotonic() - self._started) > _QUIET_SECONDS:
+            self._show = self._show or self._stack.enter_context(status())
+            self._show(
+                tqdm.format_meter(self._done, max(self._done, self._total), elapsed_seconds, 80, self._label)
+            )
+
+
+def _timed(function: Callable[[T], R], batch: Sequence[T]) -> tuple[list[R], float]:
+    started = time.monotonic()
+    return [function(item) for item in batch], time.monotonic() - started

@@ -1,0 +1,69 @@
+"""Result tables in human units, and tables as CSV that a spreadsheet reads as text."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .basics import human
+from .scenario.scenario import Scenario
+
+_BY_WORD: dict[str, Callable[[float], str]] = {
+    "probability": human.percent,
+    "share": human.percent,
+    "per_second": human.rate,
+    "memory_bytes": human.memory,
+    "headroom_bytes": human.memory,
+    "limit_bytes": human.memory,
+    "reserve_bytes": human.memory,
+    "lacks_bytes": human.memory,
+    "bytes": human.size,
+    "seconds": human.duration,
+}
+
+
+def shower(name: str) -> Callable[[float], str]:
+    """How to show a quantity, which carries its unit in its name."""
+    if name in Scenario.fields and (kind := Scenario.fields[name].kind):
+        return kind.show
+    return next((show for word, show in _BY_WORD.items() if f"_{word}_" in f"_{name}_"), human.count)
+
+
+def _cell(name: object, value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ", ".join(_cell(name, item) for item in value)
+    if pd.isna(value):
+        return ""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return shower(str(name))(value) if is_number else str(value)
+
+
+def _cells(name: object, column: "pd.Series[Any]") -> Any:
+    if column.dtype == object:
+        return [_cell(name, value) for value in column]
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return np.array([_cell(name, value) for value in distinct], object)[codes]
+
+
+def readable(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
+    """A result table, or a summary, as text in human units: for reading, not for more arithmetic."""
+    if isinstance(table, pd.Series):
+        return pd.DataFrame({"value": [_cell(name, value) for name, value in table.items()]}, table.index)
+    return pd.DataFrame({name: _cells(name, column) for name, column in table.items()}, table.index)
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and (
+            cell.lstrip().startswith(tuple("=+-@")) or cell.startswith(("\t", "\r"))
+        )
+        return f"'{cell}" if risky else cell
+
+    table = table.reset_index(drop=table.index.name is None or table.index.name in table)
+    for name in table.select_dtypes(["str", "object", "category"]):
+        table[name] = table[name].map({cell: inert(cell) for cell in table[name].dropna().unique()})
+    return table.rename(columns=inert).to_csv(index=False, lineterminator="\n")

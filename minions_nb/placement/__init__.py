@@ -1,0 +1,1 @@
+"""Where Ray would put a group of workers."""

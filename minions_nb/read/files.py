@@ -1,0 +1,81 @@
+"""Files in and out: bounded reads, whole writes, and where the starter files are."""
+
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import chardet
+
+from ..basics import human
+from ..basics.errors import InputError, expect, listed
+
+PathLike = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+INSTALLED = (_PACKAGE / "starter").is_dir()
+# The folder that holds `notebooks` and `data`: inside a wheel, or the top of a clone.
+STARTER = _PACKAGE / "starter" if INSTALLED else _PACKAGE.parent
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5")
+
+
+def as_path(path: PathLike) -> Path:
+    expect(path, str | os.PathLike, "a path")
+    return Path(path).expanduser()
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
+    try:
+        if path.stat().st_size <= most_bytes:
+            with path.open("rb") as file:
+                # A pipe states no size. A file is not asked for the limit, which `read` would reserve.
+                content = file.read(-1 if path.is_file() else most_bytes + 1)
+            if len(content) <= most_bytes:
+                return content
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    raise InputError(f"the file is over the limit of {human.size(most_bytes)}")
+
+
+def decode(content: bytes) -> str:
+    # Long ASCII stretches are cut from the sample: they would outvote one Chinese host name.
+    sample = re.sub(rb"([\t-~]{4})(?:[\t-~]{256})*+(?:[\t-~]{2})*+", rb"\1", content)
+    try:
+        return content.decode(chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8")
+    except UnicodeError:
+        raise InputError("not a text file in a known encoding; save it as UTF-8") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        counts = Counter(key for key, _ in pairs)
+        raise InputError(f"given twice: {listed(key for key in counts if counts[key] > 1)}")
+    return record
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_unique_keys)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+
+
+def write_whole(path: PathLike, content: bytes) -> Path:
+    """Write beside the file, then swap, so that a failure leaves the old file whole."""
+    target = as_path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            file.write(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return Path(path)

@@ -1,0 +1,80 @@
+"""A model's sizes: from the catalogue, a local folder or the Hugging Face Hub."""
+
+import csv
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..basics import units
+from ..basics.errors import InputError, expect, located, unknown
+from ..basics.fields import Field, Record
+from .files import STARTER, PathLike
+from .weights import measure
+
+
+class Model(Record):
+    """A model's sizes. Weight bytes are a floor on resident memory: the runtime comes on top."""
+
+    name = Field[str]("Model", None, convert=str)
+    download_bytes = Field[int]("Download", units.SIZE, positive=True)
+    weight_bytes = Field[int]("Weights", units.SIZE, positive=True)
+    vector_dimensions = Field[int | None]("Dimensions", units.COUNT, default=None, positive=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def is_same(self, other: "Model") -> bool:
+        return same_model(self.name, other.name) and self == other.replace(name=self.name)
+
+
+def same_model(one: str, other: str) -> bool:
+    """Names match in any letter case, and with the publisher left out of either."""
+    one, other = one.casefold(), other.casefold()
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+@cache
+def catalogue() -> tuple[Model, ...]:
+    """The models whose sizes ship with the kit, so that they need no network."""
+    with (STARTER / "data" / "models.csv").open(encoding="utf-8", newline="") as file:
+        return tuple(
+            Model(**{name: row[name] or None for name in Model.fields}) for row in csv.DictReader(file)
+        )
+
+
+def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision: str | None = None) -> Model:
+    """Sizes of a model in a folder, the catalogue or the Hub. No weights are downloaded.
+
+    Where a repository offers several sets of weights, `weights` picks one by a part of its file
+    name, such as "Q4_K_M". Give `revision` to ask the Hub even for a catalogue model.
+    """
+    expect(name_or_folder, str | os.PathLike, "a catalogue name, a Hub name or a folder")
+    name = os.fspath(name_or_folder).strip()
+    folder = Path(name).expanduser()
+    with located(name):
+        if name and folder.is_dir():
+            files = {
+                p.relative_to(folder).as_posix(): p.stat().st_size for p in folder.rglob("*") if p.is_file()
+            }
+            return Model(folder.resolve().name, *measure(files, lambda file: folder / file, weights))
+        if isinstance(name_or_folder, os.PathLike) or name.startswith((".", "/", "~")):
+            raise InputError("no such folder")
+        for model in catalogue():
+            if same_model(name, model.name) and weights is None and revision is None:
+                return model.replace(name=name)
+        if "/" not in name and revision is None:
+            short_names = [model.name.rpartition("/")[2] for model in catalogue()]
+            raise InputError(f"{unknown(name, short_names, 'model')} (a Hub name is 'publisher/model')")
+        from .hub import measure_on_hub
+
+        return Model(name, *measure_on_hub(name, weights, revision))
+
+
+def as_model(value: Any) -> Model:
+    if isinstance(value, Model):
+        return value
+    if isinstance(value, Mapping):
+        return Model(**value)
+    return read_model(value)

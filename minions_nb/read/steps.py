@@ -1,0 +1,75 @@
+"""A load: a Series of records per step on an evenly spaced time index."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..basics import human, units
+from ..basics.errors import InputError, located
+from ..basics.fields import Field
+
+MOST_STEPS = 50_000_000
+STEP = Field[float]("Step", units.DURATION, positive=True, most=365 * 86400)
+
+
+def step_length(step_seconds: object) -> pd.Timedelta:
+    with located("step_seconds"):
+        if (seconds := STEP.number(step_seconds)) < 1e-6:
+            raise InputError("must be at least a microsecond")
+    return pd.Timedelta(round(seconds * 1e9), "ns")
+
+
+def check_steps(steps: float, step_seconds: float) -> None:
+    if steps > MOST_STEPS:
+        raise InputError(
+            f"{human.duration(steps * step_seconds)} in steps of {human.duration(step_seconds)} is "
+            f"{steps:,.0f} steps, over the limit of {MOST_STEPS:,}; use a larger step_seconds"
+        )
+
+
+def as_load(records: NDArray[Any], step: pd.Timedelta, start: Any = None) -> "pd.Series[float]":
+    steps: Any = pd.date_range if isinstance(start, pd.Timestamp) else pd.timedelta_range
+    index = steps(start or pd.Timedelta(0), periods=len(records), freq=step, name="time", unit="ns")
+    return pd.Series(records, index, dtype=float, name="records")
+
+
+def unpack(load: object) -> tuple[NDArray[np.float64], float]:
+    """A load's records and its step in seconds, checked."""
+    index = getattr(load, "index", None)
+    if (
+        not isinstance(load, pd.Series)
+        or not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex)
+        or load.empty
+    ):
+        raise InputError(
+            "load: expected a Series of records per step on a time index; see loads and read_load"
+        )
+    if isinstance(index.freq, pd.offsets.Tick):
+        step_seconds = index.freq.nanos / 1e9
+    elif isinstance(index.freq, pd.offsets.Day) and len(index) == 1:
+        step_seconds = index.freq.n * 86_400
+    else:
+        gaps = np.diff(index.values) / np.timedelta64(1, "s")
+        step_seconds = gaps[0] if len(gaps) and (gaps == gaps[0]).all() else 0
+    if not step_seconds > 0:
+        raise InputError("load: its times must rise in even steps; resample it, or use read_load")
+    if load.dtype.kind not in "iuf":
+        raise InputError(f"load: holds {load.dtype}, not numbers")
+    records = load.to_numpy(float, na_value=np.nan)
+    if not 0 <= records.min() <= records.max() < np.inf:
+        bad = int(np.argmin(np.isfinite(records) & (records >= 0)))
+        raise InputError(f"load: {records[bad]} at {index[bad]} is not a number of records")
+    return records, float(step_seconds)
+
+
+def spread(starts_seconds: Any, ends_seconds: Any, records: Any, step_seconds: float) -> NDArray[np.float64]:
+    """Share each interval's records among the steps that it overlaps. The total is kept."""
+    steps = int(np.ceil(ends_seconds[-1] / step_seconds - 1e-9))
+    check_steps(steps, step_seconds)
+    total = np.cumsum(records)
+    knots = np.column_stack([starts_seconds, ends_seconds]).ravel()
+    levels = np.column_stack([np.r_[0, total[:-1]], total]).ravel()
+    so_far: NDArray[np.float64] = np.interp(np.arange(steps + 1) * step_seconds, knots, levels)
+    return np.diff(so_far).clip(0)

@@ -1,0 +1,256 @@
+"""The one table reader. Fleets, load traces and tables of scenarios all come through it."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import python_calamine as calamine
+from numpy.typing import NDArray
+
+from ..basics import human
+from ..basics.errors import InputError, listed, refuse
+from .cells import Table
+from .files import decode, parse_json, read_bytes
+
+MOST_BYTES = 1_000_000_000
+MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
+MOST_COLUMNS = 2000
+_HEAD_ROWS = 60  # the header is looked for among these
+_TOTALS = ("total", "totals", "grand_total", "合计", "总计")
+
+IsHeading = Callable[[str], bool]
+
+
+@lru_cache(maxsize=4096)
+def key(heading: str) -> str:
+    """`Total RAM (MB)`, `totalRamMB` and `total_ram_mb` are one heading."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[KMGT]B)", " ", unicodedata.normalize("NFKC", heading))
+    return "_".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+def read_table(
+    path: Path,
+    is_heading: IsHeading,
+    *,
+    sheet: str | None = None,
+    unwrap: Callable[[Any], Any] = lambda document: document,
+    most_bytes: int = MOST_BYTES,
+) -> Table:
+    """Read CSV, TSV, a workbook, JSON, JSON Lines or Parquet, indexed by the row that a user sees.
+
+    `is_heading` recognises the header row under a title. `unwrap` finds the rows in a JSON reply.
+    """
+    content, suffix = read_bytes(path, most_bytes), path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return _workbook(content, is_heading, sheet)
+    if suffix == ".parquet":
+        return _parquet(content)
+    text = decode(content)
+    if suffix in (".jsonl", ".ndjson"):
+        lines = (line if line.strip() else "{}" for line in re.split(r"\r\n?|\n", text))
+        return from_records(parse_json("[" + ",\n".join(lines) + "]"))
+    if suffix == ".json":
+        return from_records(unwrap(parse_json(text)))
+    return _delimited(text, is_heading)
+
+
+def from_frame(frame: pd.DataFrame) -> Table:
+    """A user's own frame. A named index, such as host or time, counts as a column."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(named) if named else frame).rename(columns=str)
+    for position in np.flatnonzero(frame.dtypes == "category").tolist():
+        frame.isetitem(position, frame.iloc[:, position].astype(object).infer_objects().array)
+    return _tidy(frame)
+
+
+def from_records(document: Any) -> Table:
+    if isinstance(document, dict):
+        tables = [value for value in document.values() if isinstance(value, list) and value]
+        tables = [rows for rows in tables if isinstance(rows[0], dict)]
+        document = tables[0] if len(tables) == 1 else [document]
+    if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
+        raise InputError("expected a list of rows, each with its values by name")
+    frame = pd.DataFrame(document, dtype=object)
+    if any(isinstance(value, dict) for row in document[:_HEAD_ROWS] for value in row.values()):
+        frame = pd.json_normalize(document)
+    return _tidy(frame.infer_objects().set_axis(range(1, len(frame) + 1)))
+
+
+def _parquet(content: bytes) -> Table:
+    try:
+        frame = pd.read_parquet(io.BytesIO(content))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"not a Parquet file: {error}") from None
+    return from_frame(frame.rename_axis("time") if isinstance(frame.index, pd.DatetimeIndex) else frame)
+
+
+def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> tuple[int, int]:
+    """How well the best row reads as a header, and its position."""
+    widest = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
+    best = 0, 0
+    for position, row in enumerate(rows):
+        cells = [cell for cell in row if cell.strip()]
+        if cells and len(cells) >= min(2, widest):
+            # A row of headings holds no figures, which tells it from "Exported at, 2026-01-05".
+            wordy = not any(cell.strip()[0].isdigit() for cell in cells)
+            score = 2 + min(3, sum(map(is_heading, cells))) if wordy else 1
+            best = max(best, (score, -position))
+    return best[0], -best[1]
+
+
+def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table:
+    try:
+        if zipfile.is_zipfile(file := io.BytesIO(content)):
+            unzipped_bytes = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+            if unzipped_bytes > MOST_SHEET_BYTES:
+                raise InputError(
+                    f"the workbook unzips to over {human.size(MOST_SHEET_BYTES)}; save it as CSV"
+                )
+        with pd.ExcelFile(io.BytesIO(content), "calamine") as book:
+            names = list(map(str, book.sheet_names))
+            if sheet is not None and sheet not in names:
+                raise InputError(f"no sheet {sheet!r}; it has {listed(names)}")
+            frames = pd.read_excel(
+                book, [sheet] if sheet else names, header=None, dtype=object, na_filter=False
+            )
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"not a readable workbook: {error}") from None
+    sheets = {name: _used(frame.to_numpy(object, na_value="")) for name, frame in frames.items()}
+    found = {name: _header_row(rows[:_HEAD_ROWS], is_heading) for name, rows in sheets.items()}
+    best = [name for name in found if found[name][0] == max(score for score, _ in found.values())]
+    score, header = found[best[0]]
+    if not score:
+        raise InputError("the workbook is empty")
+    if len(best) > 1:
+        raise InputError(f"several sheets hold such a table; pass sheet= one of {listed(best)}")
+    rows = sheets[best[0]]
+    return _under(rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ",")
+
+
+def _used(cells: NDArray[Any]) -> list[list[str]]:
+    """A sheet as text, without the blank rows and columns that a stray space adds after it."""
+    rows, columns = np.nonzero(cells != "")
+    filled = np.array([bool(str(cell).strip()) for cell in cells[rows, columns]], bool)
+    used = cells[: rows[filled].max(initial=-1) + 1, : columns[filled].max(initial=-1) + 1]
+    _check_width(used.shape[1])
+    return [list(map(str, row)) for row in used.tolist()]
+
+
+def _check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
+
+
+def _delimited(text: str, is_heading: IsHeading) -> Table:
+    head = text[:1_000_000]
+    stated = re.match(r'"?sep=(.)', head)
+    try:
+        samples = {
+            delimiter: list(
+                islice(csv.reader(io.StringIO(head, newline=""), delimiter=delimiter), _HEAD_ROWS)
+            )
+            for delimiter in (stated[1] if stated and stated[1].isascii() else ",;\t|")
+        }
+    except csv.Error as error:
+        raise InputError(f"not a readable table; is a quote left open? ({error})") from None
+
+    def fit(delimiter: str) -> tuple[int, int, int]:
+        score, header = _header_row(rows := samples[delimiter], is_heading)
+        width = len(rows[header]) if score else 0
+        return score, sum(len(row) >= width > 1 for row in rows[header:]), width
+
+    delimiter = max(samples, key=fit)
+    score, header = _header_row(rows := samples[delimiter], is_heading)
+    if not score:
+        raise InputError("the file is empty")
+    width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
+    _check_width(width)
+    cells = _cells(text, delimiter, width)
+    if text.count('"') % 2:
+        for _, column in cells.loc[header + 2 :].items():
+            if (spans_lines := column.str.contains("[\r\n]", na=False)).any():
+                raise InputError(f"row {spans_lines.idxmax()}: a quote is left open")
+    return _under(rows[header], header, cells, delimiter)
+
+
+def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
+    """Every row as text. Arrow reads those of the usual width, and hands over the others."""
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        ragged[row.number] = row.text
+        return "skip"
+
+    names = [str(position) for position in range(width)]
+    try:
+        cells: pd.DataFrame = pa.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pa.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        ).to_pandas()
+        others = [next(csv.reader([row], delimiter=delimiter)) for row in ragged.values()]
+    except (pa.ArrowException, csv.Error) as error:
+        raise InputError(f"not a readable table; is a quote left open? ({error})") from None
+    cells = cells.set_axis(range(width), axis=1).set_axis(range(1, len(cells) + 1))
+    if not ragged:
+        return cells
+    cells.index = pd.Index(np.delete(np.arange(1, len(cells) + len(ragged) + 1), np.array(list(ragged)) - 1))
+    padded = pd.DataFrame(dict(enumerate(zip_longest(*others))), list(ragged), dtype="str")
+    return pd.concat([cells, padded]).sort_index()
+
+
+def _under(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
+    """The body under its headings, less comments, repeated headers and a closing total."""
+    names = [heading.strip() for heading in headings]
+    if re.fullmatch(r"\d[\d\s.,:/TZ+-]*([AP]M|UTC)?", names[0]):  # data: the file has no header
+        names, header = [""] * len(names), header - 1
+    body = _tidy(cells.loc[header + 2 :]).frame
+    if len(body.columns):
+        lone = body.iloc[:, 1:].isna().all(axis=1)
+        first = body.iloc[:, 0]
+        comment = first.str.startswith("#", na=False)
+        if comment.any():  # but "#2" and "# 2" are names
+            comment &= (lone | first.str.startswith("# ", na=False)) & ~first.str.match(r"# ?\d")
+        repeated = first == (names[0] or None)
+        if repeated.any():
+            repeated &= (body.iloc[:, : len(names)].fillna("") == names[: body.shape[1]]).all(axis=1)
+        body = body[~(comment | repeated)]
+    if len(body) and key(body.iloc[-1].dropna().iloc[0]) in _TOTALS:
+        body = body.iloc[:-1]
+    overlong = body.index[body.iloc[:, len(names) :].notna().any(axis=1)]
+    refuse(
+        [f"row {row}: has more cells than the header; is a {delimiter!r} not quoted?" for row in overlong[:5]]
+    )
+    body = body.reindex(columns=range(len(names)))
+    kept = [position for position, name in enumerate(names) if name or body[position].notna().any()]
+    frame = body[kept].set_axis([names[position] or f"column_{position + 1}" for position in kept], axis=1)
+    return Table(frame, delimiter)
+
+
+def _tidy(frame: pd.DataFrame) -> Table:
+    """Text is trimmed, blank cells are missing, and empty rows go."""
+    frame = frame.copy(deep=False)
+    for position, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, pd.StringDtype):
+            text = column.astype("str").str.strip()
+            blank = text == ""
+            frame.isetitem(position, (text.mask(blank) if blank.any() else text).array)
+    return Table(frame.dropna(how="all"))

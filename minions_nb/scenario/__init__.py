@@ -1,0 +1,1 @@
+"""The Scenario and its files, and what it resolves to: hosts and demand."""

@@ -1,0 +1,125 @@
+import csv
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import minions_nb as mn
+from minions_nb.read.model import catalogue
+from tests.common import FOUR, ROOT, python, refused
+
+LOADED = list(csv.DictReader((ROOT / "tests/cases/models.csv").read_text().splitlines()))
+GB = 10**9
+SHARDS = {f"model-0000{n}-of-00002.safetensors": 2 * GB for n in (1, 2)}
+INDEX = {"model.safetensors.index.json": {"weight_map": dict(zip("ab", SHARDS, strict=True))}}
+CONFIG = {"config.json": {"hidden_size": 768}}
+
+
+@pytest.fixture
+def folder(write, tmp_path):
+    """A model folder. A number makes a sparse file of that size."""
+
+    def make(files):
+        for name, content in files.items():
+            path = write(f"model/{name}", "" if isinstance(content, int) else json.dumps(content))
+            if isinstance(content, int):
+                os.truncate(path, content)
+        return tmp_path / "model"
+
+    return make
+
+
+def agrees(model, row):
+    assert model.vector_dimensions == (int(row["embedding_dimensions"] or 0) or None)
+    assert model.weight_bytes == pytest.approx(int(row["weights_file_bytes"]), rel=0.001)
+    assert model.download_bytes == pytest.approx(int(row["load_download_bytes"]), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in LOADED if row["embedding_dimensions"]], ids=lambda r: r["model"]
+)
+def test_the_catalogue_agrees_with_loading(row):
+    agrees(mn.read_model(row["model"]), row)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("row", LOADED, ids=lambda row: row["model"])
+def test_the_hub_agrees_with_loading(row):
+    agrees(mn.read_model(row["model"], revision="main"), row)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("model", catalogue(), ids=str)
+def test_the_catalogue_is_what_the_hub_gives(model):
+    assert mn.read_model(model.name, revision="main") == model
+
+
+def test_one_set_of_weights_is_counted(folder):
+    others = {"consolidated.safetensors": 4 * GB, "pytorch_model.bin": 4 * GB, "onnx/model.onnx": 4 * GB}
+    model = mn.read_model(folder(SHARDS | INDEX | CONFIG | others | {"tokenizer.json": 1000}))
+    assert (model.weight_bytes, model.vector_dimensions) == (4 * GB, 768)
+    assert 1000 < model.download_bytes - 4 * GB < 2000
+
+
+@pytest.mark.parametrize("index", [INDEX, {}])
+def test_a_missing_shard_is_an_error(folder, index):
+    with refused("missing.*00002-of-00002"):
+        mn.read_model(folder(index | CONFIG | {"model-00001-of-00002.safetensors": GB}))
+
+
+def test_a_dense_module_adds_weights_and_sets_the_width(folder):
+    modules = [{"path": "", "type": "models.Transformer"}, {"path": "2_Dense", "type": "models.Dense"}]
+    dense = {"2_Dense/config.json": {"out_features": 512}, "2_Dense/model.safetensors": 5000}
+    model = mn.read_model(folder(CONFIG | dense | {"modules.json": modules, "model.safetensors": GB}))
+    assert (model.weight_bytes, model.vector_dimensions) == (GB + 5000, 512)
+
+
+def test_it_asks_which_quantisation(folder):
+    path = folder({"m-Q4_K_M.gguf": GB, "m-Q8_0.gguf": 2 * GB})
+    with refused("several sets.*Q4_K_M.*Q8_0"):
+        mn.read_model(path)
+    assert mn.read_model(path, weights="q8_0").weight_bytes == 2 * GB
+
+
+def test_an_unknown_size_never_becomes_zero(folder, write):
+    with refused("model: .*no weights found; give model_download_bytes"):
+        FOUR.replace(model=folder(CONFIG))
+    pointer = write("model/model.safetensors", "version https://git-lfs.github.com/spec/v1")
+    with refused("Git LFS pointer"):
+        mn.read_model(pointer.parent)
+    with refused("vector_dimensions: is missing; text states no embedding width"):
+        FOUR.replace(model=mn.Model("text", GB, GB))
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        gated = "gated" in self.path
+        self.send_response(403 if gated else 404)
+        self.send_header("X-Error-Code", "GatedRepo" if gated else "RepoNotFound")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "offline", "message"),
+    [
+        ("a/gated", "0", "is gated"),
+        ("a/missing", "0", "not found on the Hub"),
+        ("a/b", "1", "cannot reach the Hub"),
+    ],
+)
+def test_hub_failures_are_put_in_words(monkeypatch, tmp_path, name, offline, message):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_OFFLINE", offline)
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        last_line = python("-c", f"import minions_nb as mn; mn.read_model({name!r})").stderr.splitlines()[-1]
+        server.shutdown()
+    assert "InputError" in last_line and message in last_line
