@@ -7,14 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
-from . import human
+from . import decimals, human
 from .errors import InputError
 
-_NUMBER = r"[+-]?(?:\d(?:[\d,._']|[ ](?=\d{3}(?!\d)))*|[.,]\d+)(?:[eE][+-]?\d{1,3}(?!\d))?"
+# Digits with any separators (a space only before a group of three), or a bare fraction; then an exponent.
+_DIGITS = r"\d(?:[\d,._']|[ ](?=\d{3}(?!\d)))*"
+_EXPONENT = r"[eE][+-]?\d{1,3}(?!\d)"
+_NUMBER = rf"[+-]?(?:{_DIGITS}|[.,]\d+)(?:{_EXPONENT})?"
 _PREFIXES = "kmgtp"
 _MULTIPLES = {"": 1, "k": 10**3, "thousand": 10**3, "万": 10**4, "m": 10**6, "million": 10**6, "亿": 10**8}
 _MULTIPLES |= dict.fromkeys(("g", "b", "bn", "billion"), 10**9) | {"t": 10**12}
@@ -42,17 +44,20 @@ class _UnreadableError(Exception):
     """The text is not of this kind; the caller says what would be."""
 
 
-def _decimal(text: str) -> Decimal:
-    """`1,500` and `1.234.567` are grouped; `1,5` and `1.234,5` have a decimal comma."""
-    digits, e, exponent = re.sub(r"[ _']", "", text.lower()).partition("e")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?", digits) and not e:
-        digits = digits.replace(",", "")
-    elif re.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(\.\d{3}|,\d+)", digits):
-        digits = digits.replace(".", "")
-    digits = digits.replace(",", ".")
-    if digits.count(".") > 1:
+def _normalized(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'").strip()
+
+
+def is_numeral(text: str) -> bool:
+    """Whether the text is a bare number, in any locale. `13.03.2026` is not."""
+    text = _normalized(text)
+    return bool(re.fullmatch(_NUMBER, text) and decimals.readings(text))
+
+
+def _decimal(numeral: str) -> Decimal:
+    if (value := decimals.read(numeral)) is None:
         raise _UnreadableError
-    return Decimal(digits + e + exponent)
+    return value
 
 
 def _split(text: str) -> tuple[Decimal, str]:
@@ -62,7 +67,7 @@ def _split(text: str) -> tuple[Decimal, str]:
     return _decimal(match[1]), match[2]
 
 
-def _per(unit: str) -> tuple[str, Decimal]:
+def _split_period(unit: str) -> tuple[str, Decimal]:
     """`GB/h` is `GB` and 3,600."""
     match = re.fullmatch(r"(.*?)\s*(?:/|\bper\b)\s*(\w+)", unit)
     if not match or match[2].lower() not in SECONDS:
@@ -74,7 +79,10 @@ def _bytes_in(unit: str, binary: bool = False) -> int:
     match = re.fullmatch(r"(?:([kmgtp])(i?))?(?:b|bytes?)?", unit.lower())
     if not match:
         raise _UnreadableError
-    return int((1024 if binary or match[2] else 1000) ** (_PREFIXES.index(match[1]) + 1)) if match[1] else 1
+    prefix, is_binary = match[1], binary or bool(match[2])
+    if not prefix:
+        return 1
+    return int((1024 if is_binary else 1000) ** (_PREFIXES.index(prefix) + 1))
 
 
 def _size(text: str, binary: bool = False) -> Decimal:
@@ -91,7 +99,7 @@ def _link(text: str) -> Decimal:
         return amount
     if re.fullmatch(r"[kmgt]bps", unit):
         unit = f"{unit[0]}bit/s"
-    unit, seconds = _per(re.sub(r"(?i)ps$", "/s", unit))
+    unit, seconds = _split_period(re.sub(r"(?i)ps$", "/s", unit))
     bits = re.fullmatch(r"((?i:[kmgt]i?)?)(?i:bits?)|([KMGT]i?)b", unit)
     if bits:
         return amount * _bytes_in(bits[1] or bits[2] or "") / 8 / seconds
@@ -111,7 +119,7 @@ def _multiplied(amount: Decimal, unit: str) -> Decimal:
 def _rate(text: str) -> Decimal:
     amount, unit = _split(text)
     unit = re.sub(r"(?i)[rq]ps$", "/s", unit)
-    unit, seconds = _per(unit) if re.search(r"/|\bper\b", unit) else (unit, Decimal(1))
+    unit, seconds = _split_period(unit) if re.search(r"/|\bper\b", unit) else (unit, Decimal(1))
     return _multiplied(amount, unit) / seconds
 
 
@@ -122,10 +130,10 @@ def _duration(text: str) -> Decimal:
         return _decimal(text)
     part = re.compile(rf"((?>{_NUMBER}))\s*([^\W\d]+)\s*")
     parts = part.findall(text)
-    # A capital M may be months, and a sign inside may be a range.
-    if part.sub("", text) or "-" in text[1:] or any(u == "M" or u.lower() not in SECONDS for _, u in parts):
-        raise _UnreadableError
-    if not parts or (len(parts) > 1 and text.startswith("-")):
+    # A capital M may be months, and a minus sign may mark a range.
+    units_are_known = all(unit != "M" and unit.lower() in SECONDS for _, unit in parts)
+    may_be_range = "-" in text[1:] or (len(parts) > 1 and text.startswith("-"))
+    if not parts or part.sub("", text) or not units_are_known or may_be_range:
         raise _UnreadableError
     return sum((_decimal(amount) * SECONDS[unit.lower()] for amount, unit in parts), Decimal(0))
 
@@ -148,7 +156,7 @@ def _show_component(value: float) -> str:
     return next((name for name, size in COMPONENT_BYTES.items() if size == value), human.number(value))
 
 
-def _as_written(number: Any) -> Decimal:
+def _as_written(number: numbers.Real | Decimal) -> Decimal:
     if isinstance(number, numbers.Integral):
         return Decimal(int(number))
     return Decimal(str(number if isinstance(number, np.floating) else float(number)))
@@ -156,7 +164,13 @@ def _as_written(number: Any) -> Decimal:
 
 @dataclass(frozen=True)
 class Kind:
-    """How one kind of quantity is read and shown."""
+    """How one kind of quantity is read and shown.
+
+    read: text to an exact value in base units.
+    show: a value to text that `read` takes back.
+    example: what a message says was expected.
+    whole: whether a fraction is refused.
+    """
 
     read: Callable[[str], Decimal]
     show: Callable[[float], str]
@@ -166,12 +180,7 @@ class Kind:
     def exact(self, value: object) -> Decimal:
         try:
             if isinstance(value, str) and len(value) <= 100:
-                text = unicodedata.normalize("NFKC", value).replace("−", "-").replace("’", "'").strip()
-                if self.whole and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
-                    raise InputError(
-                        f"{value!r} is ambiguous; write {text.replace('.', '')} if that is meant"
-                    )
-                return self.read(text)
+                return self.read(_normalized(value))
             if isinstance(value, timedelta | np.timedelta64):
                 if self.read is _duration and np.isfinite(seconds := value / np.timedelta64(1, "s")):
                     return Decimal(str(seconds))
@@ -198,10 +207,14 @@ class Kind:
 
     def limit(self, value: float, up: bool) -> str:
         """Show a limit, rounded to its safe side: what is shown can be typed in, and still holds."""
-        shown = value
-        while (float(self.exact(text := self.show(shown))) - value) * (1 if up else -1) < 0:
-            shown *= 1.001 if up else 0.999
-        return text
+        nudged = value
+        while True:
+            text = self.show(nudged)
+            shown = float(self.exact(text))
+            is_safe = shown >= value if up else shown <= value
+            if is_safe:
+                return text
+            nudged *= 1.001 if up else 0.999
 
 
 SIZE = Kind(_size, human.size, "a size such as '2 kB' or '8 GiB'", whole=True)

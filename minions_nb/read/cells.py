@@ -1,77 +1,80 @@
 """A table's cells as numbers, whichever locale wrote them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ..basics import decimals
 from ..basics.errors import InputError, listed, refuse
 
-_EITHER = r"^[1-9]\d{0,2}[.,]\d{3}(?:$|[^\d.,])"  # 1,500: one and a half, or fifteen hundred
-# Numbers that can only be read with {0} as the decimal mark and {1} between thousands.
-_DECIMAL = (
-    r"^(?:\d+[{0}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{0}]\d+|\d+(?:[{1}]\d{{3}})+(?:[{1}]\d{{3}}|[{0}]\d+))"
-)
-_DECIMAL += r"(?:$|[^\d.,:])"
 NO_VALUE = re.compile(r"(?i)-+|–|—|n/?a|#n/a|nan|null|none|unknown|\?")
+_MOST_PROBLEMS = 10
+# A cell's numeral may follow a sign or a currency, and a unit may follow it. A clock or an exponent may not.
+_BEFORE, _AFTER = r"^[-+$€£¥]*", r"(?:$|[^-+$€£¥\d.,:eE])"
 
 
 @dataclass
 class Table:
-    """Rows under their headings. The index holds the row numbers that messages cite."""
+    """Rows under their headings.
+
+    frame: the cells. Its index holds the row numbers that messages cite.
+    delimiter: what separated the cells, or a comma if they did not come from delimited text.
+    """
 
     frame: pd.DataFrame
     delimiter: str = ","
 
-    def column(self, name: str) -> "pd.Series[Any]":
+    def column(self, name: str) -> pd.Series:
         if (self.frame.columns == name).sum() > 1:
             raise InputError(f"several columns are headed {name!r}")
         return self.frame[name]
 
-    def unambiguous(self, name: str) -> "pd.Series[Any]":
-        """The column, with any `1,500` or `1.500` rewritten as the numbers around it show it to be meant."""
-        column = self.column(name)
-        if column.dtype != "str" or not pd.Series(column.unique()).str.contains(_EITHER).any():
-            return column
-        either = column.str.contains(_EITHER)
-        mark = _decimal_mark(column.to_frame())
-        if mark is None and self.delimiter != ",":
-            mark = _decimal_mark(self.frame)
-        row: Any = either.idxmax()
-        beside_whole = self.delimiter != "," and "." in column[row] and column.str.fullmatch(r"\d+").any()
-        if mark is None and (self.delimiter == ";" or beside_whole):
-            raise InputError(
-                f"row {row}, {name}: {column[row]!r} is ambiguous; "
-                "save the numbers with no thousands separator and other than three decimals"
-            )
-        mark, group = (",", ".") if mark == "," else (".", ",")
-        # A leading zero tells the unit parser that the mark is a decimal point.
-        fixed = column.str.replace(rf"^(\d+)[{group}]", r"\1", regex=True)
-        fixed = fixed.str.replace(rf"^(\d+)[{mark}](\d+)", r"0\1.\2", regex=True)
-        return column.mask(either, fixed)
+    def unambiguous(self, name: str, *, whole: bool = False) -> pd.Series:
+        """The column, with any `1,500` or `1.500` rewritten as the numbers around it show it to be meant.
 
-    def plain_numbers(self, name: str) -> NDArray[np.float64] | None:
-        """The column as floats, if each cell is blank or a bare number."""
+        Pass `whole` for a column that counts things, where `1.500` is unlikely to be one and a half.
+        """
+        column = self.column(name)
+        doubtful = _with_two_readings(column)
+        if not doubtful.any():
+            return column
+        mark = self._decimal_mark(name, doubtful, whole)
+        codes, distinct = pd.factorize(column[doubtful])
+        numeral = re.compile(decimals.TWO_READINGS)
+        respelled = [numeral.sub(lambda found: decimals.respell(found[0], mark), c, 1) for c in distinct]
+        column = column.copy()
+        column[doubtful] = np.array(respelled, object)[codes]
+        return column
+
+    def plain_numbers(self, name: str, *, whole: bool = False) -> NDArray[np.float64] | None:
+        """The column as floats, if each cell is blank or a bare number with a decimal point."""
         column = self.column(name)
         if column.dtype.kind in "iuf":
             return column.to_numpy(float, na_value=np.nan)
         if column.dtype != "str":
             return None
         try:
-            text = pa.array(column if self.delimiter == "," else self.unambiguous(name))
+            text = pa.array(column)
             text[:100].cast(pa.float64())  # a column of words fails here, not after a million cells
-            return np.asarray(text.cast(pa.float64()), dtype=float)
+            numbers = np.asarray(text.cast(pa.float64()), dtype=float)
         except pa.ArrowInvalid:
             return None
+        doubtful = _with_two_readings(column)
+        if doubtful.any() and self._decimal_mark(name, doubtful, whole) != ".":
+            return None
+        return numbers
 
-    def parsed(self, name: str, parse: Callable[[Any], Any], *, numeric: bool = True) -> NDArray[Any]:
+    def parsed(
+        self, name: str, parse: Callable[[Hashable], object], *, numeric: bool = True, whole: bool = False
+    ) -> NDArray[Any]:
         """Each cell through `parse`, once per distinct value. A blank gives NaN, or None if not numeric."""
-        column = self.unambiguous(name) if numeric else self.column(name)
+        column = self.unambiguous(name, whole=whole) if numeric else self.column(name)
         if column.dtype == object:
             column = column.map(
                 lambda cell: tuple(cell) if isinstance(cell, list | set | np.ndarray) else cell
@@ -80,29 +83,54 @@ class Table:
             codes, distinct = pd.factorize(column)
         except TypeError:
             raise InputError(f"{name}: holds nested values") from None
+        # A blank's code is -1, which picks the spare value at the end.
         values = np.full(len(distinct) + 1, np.nan if numeric else None)
         problems = []
         for code, cell in enumerate(distinct.tolist()):
+            if numeric and isinstance(cell, str) and NO_VALUE.fullmatch(cell):
+                continue
             try:
-                if not (numeric and isinstance(cell, str) and NO_VALUE.fullmatch(cell)):
-                    values[code] = parse(cell)
+                values[code] = parse(cell)
             except (InputError, OverflowError) as error:
                 problems.append(f"{self.rows(codes == code)}, {name}: {error}")
-                if len(problems) == 10:
+                if len(problems) == _MOST_PROBLEMS:
                     break
         refuse(problems)
         return values[codes]
 
-    def rows(self, chosen: Any) -> str:
-        labels = self.frame.index[chosen]
-        return f"row{'s' if len(labels) > 1 else ''} {listed(labels)}"
+    def rows(self, chosen: ArrayLike) -> str:
+        """The chosen rows as a message cites them: `rows 2, 4`."""
+        labels = self.frame.index[np.asarray(chosen)]
+        return f"{'rows' if len(labels) > 1 else 'row'} {listed(labels)}"
+
+    def _decimal_mark(self, name: str, doubtful: NDArray[np.bool_], whole: bool) -> str:
+        """The mark that the column shows, or else the other columns, or else the delimiter."""
+        column = self.column(name)
+        marks = _marks_shown(column) or {m for _, cells in self.frame.items() for m in _marks_shown(cells)}
+        if len(marks) == 1:
+            return marks.pop()
+        # Where commas separate cells, the mark is a point. But among whole numbers, a point may group.
+        has_points = column[doubtful].str.contains(".", regex=False).any()
+        may_group = has_points and (whole or column.str.isdigit().any())
+        if self.delimiter == "," and not may_group and not _marks_shown(column):
+            return "."
+        first = int(doubtful.argmax())
+        numeral = re.findall(decimals.TWO_READINGS, column.iloc[first])[0]
+        raise InputError(f"row {column.index[first]}, {name}: {decimals.ambiguous(numeral)}")
 
 
-def _decimal_mark(frame: pd.DataFrame) -> str | None:
-    columns = [cells for _, cells in frame.items() if cells.dtype == "str"]
-    marks = [
-        mark
-        for mark, group in (".,", ",.")
-        if any(cells.str.contains(_DECIMAL.format(mark, group)).any() for cells in columns)
-    ]
-    return marks[0] if len(marks) == 1 else None
+def _holds(cells: pd.Series, numeral: str) -> NDArray[np.bool_]:
+    return cells.str.contains(_BEFORE + numeral + _AFTER).to_numpy(bool)
+
+
+def _with_two_readings(cells: pd.Series) -> NDArray[np.bool_]:
+    return _holds(cells, decimals.TWO_READINGS) if cells.dtype == "str" else np.zeros(len(cells), bool)
+
+
+def _marks_shown(cells: pd.Series) -> set[str]:
+    """The decimal marks of the cells that can be read in only one way."""
+    if cells.dtype != "str":
+        return set()
+    cells = cells[cells.str.contains(_BEFORE + r"\d+[.,]\d")]
+    point, comma = (_holds(cells, decimals.WRITTEN_WITH[mark]) for mark in ".,")
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}

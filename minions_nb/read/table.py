@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ import pyarrow.csv
 import python_calamine as calamine
 from numpy.typing import NDArray
 
-from ..basics import human
+from ..basics import decimals, human
 from ..basics.errors import InputError, listed, refuse
 from .cells import Table
 from .files import decode, parse_json, read_bytes
@@ -31,6 +31,17 @@ _HEAD_ROWS = 60  # the header is looked for among these
 _TOTALS = ("total", "totals", "grand_total", "合计", "总计")
 
 IsHeading = Callable[[str], bool]
+
+
+class _Header(NamedTuple):
+    """The row that reads best as a header.
+
+    score: how well it does, or 0 if there is no such row.
+    position: where it is, counted from 0.
+    """
+
+    score: int
+    position: int
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +56,7 @@ def read_table(
     is_heading: IsHeading,
     *,
     sheet: str | None = None,
-    unwrap: Callable[[Any], Any] = lambda document: document,
+    unwrap: Callable[[object], object] = lambda document: document,
     most_bytes: int = MOST_BYTES,
 ) -> Table:
     """Read CSV, TSV, a workbook, JSON, JSON Lines or Parquet, indexed by the row that a user sees.
@@ -72,10 +83,10 @@ def from_frame(frame: pd.DataFrame) -> Table:
     frame = (frame.reset_index(named) if named else frame).rename(columns=str)
     for position in np.flatnonzero(frame.dtypes == "category").tolist():
         frame.isetitem(position, frame.iloc[:, position].astype(object).infer_objects().array)
-    return _tidy(frame)
+    return _trimmed(frame)
 
 
-def from_records(document: Any) -> Table:
+def from_records(document: object) -> Table:
     if isinstance(document, dict):
         tables = [value for value in document.values() if isinstance(value, list) and value]
         tables = [rows for rows in tables if isinstance(rows[0], dict)]
@@ -85,7 +96,7 @@ def from_records(document: Any) -> Table:
     frame = pd.DataFrame(document, dtype=object)
     if any(isinstance(value, dict) for row in document[:_HEAD_ROWS] for value in row.values()):
         frame = pd.json_normalize(document)
-    return _tidy(frame.infer_objects().set_axis(range(1, len(frame) + 1)))
+    return _trimmed(frame.infer_objects().set_axis(range(1, len(frame) + 1)))
 
 
 def _parquet(content: bytes) -> Table:
@@ -96,18 +107,18 @@ def _parquet(content: bytes) -> Table:
     return from_frame(frame.rename_axis("time") if isinstance(frame.index, pd.DatetimeIndex) else frame)
 
 
-def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> tuple[int, int]:
-    """How well the best row reads as a header, and its position."""
+def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> _Header:
     widest = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
-    best = 0, 0
+    best = _Header(score=0, position=0)
     for position, row in enumerate(rows):
         cells = [cell for cell in row if cell.strip()]
         if cells and len(cells) >= min(2, widest):
             # A row of headings holds no figures, which tells it from "Exported at, 2026-01-05".
             wordy = not any(cell.strip()[0].isdigit() for cell in cells)
             score = 2 + min(3, sum(map(is_heading, cells))) if wordy else 1
-            best = max(best, (score, -position))
-    return best[0], -best[1]
+            if score > best.score:
+                best = _Header(score, position)
+    return best
 
 
 def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table:
@@ -127,25 +138,36 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
             )
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"not a readable workbook: {error}") from None
-    sheets = {name: _used(frame.to_numpy(object, na_value="")) for name, frame in frames.items()}
+    sheets = {name: _sheet_as_text(frame.to_numpy(object, na_value="")) for name, frame in frames.items()}
     found = {name: _header_row(rows[:_HEAD_ROWS], is_heading) for name, rows in sheets.items()}
-    best = [name for name in found if found[name][0] == max(score for score, _ in found.values())]
+    top_score = max(header.score for header in found.values())
+    best = [name for name in found if found[name].score == top_score]
     score, header = found[best[0]]
     if not score:
         raise InputError("the workbook is empty")
     if len(best) > 1:
         raise InputError(f"several sheets hold such a table; pass sheet= one of {listed(best)}")
     rows = sheets[best[0]]
-    return _under(rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ",")
+    return _body_under_header(
+        rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ","
+    )
 
 
-def _used(cells: NDArray[Any]) -> list[list[str]]:
+def _sheet_as_text(cells: NDArray[np.object_]) -> list[list[str]]:
     """A sheet as text, without the blank rows and columns that a stray space adds after it."""
     rows, columns = np.nonzero(cells != "")
     filled = np.array([bool(str(cell).strip()) for cell in cells[rows, columns]], bool)
     used = cells[: rows[filled].max(initial=-1) + 1, : columns[filled].max(initial=-1) + 1]
     _check_width(used.shape[1])
-    return [list(map(str, row)) for row in used.tolist()]
+    return [list(map(_cell_as_text, row)) for row in used.tolist()]
+
+
+def _cell_as_text(cell: object) -> str:
+    """A cell that holds the number 1.125 has one reading, and so must its text."""
+    text = str(cell)
+    if isinstance(cell, float) and re.fullmatch(decimals.TWO_READINGS, text.removeprefix("-")):
+        return decimals.respell(text, ".")
+    return text
 
 
 def _check_width(columns: int) -> None:
@@ -167,6 +189,7 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
         raise InputError(f"not a readable table; is a quote left open? ({error})") from None
 
     def fit(delimiter: str) -> tuple[int, int, int]:
+        """The better header wins, then the more rows that fill it, then the more columns."""
         score, header = _header_row(rows := samples[delimiter], is_heading)
         width = len(rows[header]) if score else 0
         return score, sum(len(row) >= width > 1 for row in rows[header:]), width
@@ -177,19 +200,19 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
         raise InputError("the file is empty")
     width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
     _check_width(width)
-    cells = _cells(text, delimiter, width)
+    cells = _split_rows(text, delimiter, width)
     if text.count('"') % 2:
         for _, column in cells.loc[header + 2 :].items():
             if (spans_lines := column.str.contains("[\r\n]", na=False)).any():
                 raise InputError(f"row {spans_lines.idxmax()}: a quote is left open")
-    return _under(rows[header], header, cells, delimiter)
+    return _body_under_header(rows[header], header, cells, delimiter)
 
 
-def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
+def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
     """Every row as text. Arrow reads those of the usual width, and hands over the others."""
     ragged: dict[int, str] = {}
 
-    def set_aside(row: Any) -> str:
+    def set_aside(row: pa.csv.InvalidRow) -> str:
         ragged[row.number] = row.text
         return "skip"
 
@@ -217,22 +240,14 @@ def _cells(text: str, delimiter: str, width: int) -> pd.DataFrame:
     return pd.concat([cells, padded]).sort_index()
 
 
-def _under(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
+def _body_under_header(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
     """The body under its headings, less comments, repeated headers and a closing total."""
     names = [heading.strip() for heading in headings]
     if re.fullmatch(r"\d[\d\s.,:/TZ+-]*([AP]M|UTC)?", names[0]):  # data: the file has no header
         names, header = [""] * len(names), header - 1
-    body = _tidy(cells.loc[header + 2 :]).frame
+    body = _trimmed(cells.loc[header + 2 :]).frame
     if len(body.columns):
-        lone = body.iloc[:, 1:].isna().all(axis=1)
-        first = body.iloc[:, 0]
-        comment = first.str.startswith("#", na=False)
-        if comment.any():  # but "#2" and "# 2" are names
-            comment &= (lone | first.str.startswith("# ", na=False)) & ~first.str.match(r"# ?\d")
-        repeated = first == (names[0] or None)
-        if repeated.any():
-            repeated &= (body.iloc[:, : len(names)].fillna("") == names[: body.shape[1]]).all(axis=1)
-        body = body[~(comment | repeated)]
+        body = body[~(_is_comment(body) | _repeats_header(body, names))]
     if len(body) and key(body.iloc[-1].dropna().iloc[0]) in _TOTALS:
         body = body.iloc[:-1]
     overlong = body.index[body.iloc[:, len(names) :].notna().any(axis=1)]
@@ -245,7 +260,24 @@ def _under(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter:
     return Table(frame, delimiter)
 
 
-def _tidy(frame: pd.DataFrame) -> Table:
+def _is_comment(body: pd.DataFrame) -> "pd.Series[bool]":
+    first = body.iloc[:, 0]
+    comment = first.str.startswith("#", na=False)
+    if comment.any():
+        alone = body.iloc[:, 1:].isna().all(axis=1)
+        is_name = first.str.match(r"# ?\d")  # such as "#2"
+        comment &= (alone | first.str.startswith("# ", na=False)) & ~is_name
+    return comment
+
+
+def _repeats_header(body: pd.DataFrame, names: list[str]) -> "pd.Series[bool]":
+    repeats = body.iloc[:, 0] == names[0]
+    if repeats.any():
+        repeats &= (body.iloc[:, : len(names)].fillna("") == names[: body.shape[1]]).all(axis=1)
+    return repeats
+
+
+def _trimmed(frame: pd.DataFrame) -> Table:
     """Text is trimmed, blank cells are missing, and empty rows go."""
     frame = frame.copy(deep=False)
     for position, (_, column) in enumerate(frame.items()):

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,19 +18,53 @@ from .table import from_frame, key, read_table
 from .times import Times, is_time_heading, read_times, time_columns
 
 KINDS = ("count", "rate", "counter", "requests")
-_VALUE_HEADING = re.compile(
-    r"(^|_)(values?|count|counter|total|rate|[rq]p[smh]|load|per|batch_size"
-    r"|requests|records|arrivals|documents|docs|items|events|jobs|messages)($|_(?!tokens|bytes|time))"
-)
-_A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ ]*"
+_VALUE_WORDS = {"value", "values", "count", "counter", "total", "rate", "load", "per"}
+_VALUE_WORDS |= {"rps", "rpm", "rph", "qps", "qpm", "qph"}
+_VALUE_WORDS |= {
+    "requests",
+    "records",
+    "arrivals",
+    "documents",
+    "docs",
+    "items",
+    "events",
+    "jobs",
+    "messages",
+}
+_NOT_RECORDS = ("tokens", "bytes", "time")  # total_tokens is a request's size, not a number of requests
+_A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ ]*"  # digits, and any unit
 _ASK = (
     "pass values='count' (records in each interval), 'rate' (per second), 'counter' (a running total) "
     "or 'requests' (each row is one record)"
 )
 
 
+class _Counted(NamedTuple):
+    """A trace in even steps. Its times are in nanoseconds, as in `Times`.
+
+    records: how many arrive in each step.
+    start: when the first step opens.
+    gaps: when each stretch with no samples opens and closes.
+    """
+
+    records: NDArray[np.float64]
+    start: int
+    gaps: list[list[int]]
+
+
+class _Meaning(NamedTuple):
+    """What a file says that its values are.
+
+    kind: one of `KINDS`, or None if it does not say.
+    per_seconds: the period of a rate, such as 60 for requests per minute.
+    """
+
+    kind: str | None
+    per_seconds: float = 1
+
+
 def read_load(
-    path: "PathLike | pd.DataFrame | pd.Series[Any]",
+    path: PathLike | pd.DataFrame | pd.Series,
     step_seconds: float | str = 1,
     values: str | None = None,
     time_unit: str | None = None,
@@ -67,47 +102,59 @@ def read_load(
         if values == "requests" and column is not None:
             raise InputError(f"column: {column!r} names a column of values, which values='requests' ignores")
         times = read_times(table, names, time_unit, timezone, day_first)
-        start = int(times.nanoseconds.min())
-        gaps: list[list[int]] = []
         if values == "requests" or (values is None and column is None and _is_log(times, numeric)):
-            check_steps((int(times.nanoseconds.max()) - start) // step.value + 1, step.total_seconds())
-            records: NDArray[Any] = np.bincount((times.nanoseconds - start) // step.value)
+            counted = _count_requests(times, step)
         else:
-            records, start, gaps = _series(table, times, _column(numeric, others, column), values, step)
-    load = as_load(records, step, times.at(start))
-    load.attrs["gaps"] = [(times.at(opens), times.at(closes)) for opens, closes in gaps]
-    if gaps:
-        missing = human.duration(sum(closes - opens for opens, closes in gaps) / 1e9)
-        message = (
-            f"{human.plural(len(gaps), 'gap')} in the trace ({missing}, first at {times.at(gaps[0][0])})"
-        )
-        warnings.warn(f"{message}; see .attrs['gaps']", stacklevel=2)
+            counted = _count_series(table, times, _value_column(numeric, others, column), values, step)
+    load = as_load(counted.records, step, times.at(counted.start))
+    load.attrs["gaps"] = [(times.at(opens), times.at(closes)) for opens, closes in counted.gaps]
+    if counted.gaps:
+        warnings.warn(_describe_gaps(counted.gaps, times), stacklevel=2)
     return load
 
 
-def _prometheus_rows(document: Any) -> Any:
+def _describe_gaps(gaps: list[list[int]], times: Times) -> str:
+    missing = human.duration(sum(closes - opens for opens, closes in gaps) / 1e9)
+    return (
+        f"{human.plural(len(gaps), 'gap')} in the trace ({missing}, first at {times.at(gaps[0][0])}); "
+        "see .attrs['gaps']"
+    )
+
+
+def _prometheus_rows(document: object) -> object:
     """A range reply as a row per time and a column per series."""
     if not isinstance(document, dict) or document.get("status") not in ("success", "error"):
         return document
     if document["status"] == "error":
         raise InputError(f"Prometheus answered with an error: {document.get('error')}")
-    rows: dict[float, dict[str, Any]] = {}
+    rows: dict[float, dict[str, float]] = {}
     try:
         if document["data"]["resultType"] != "matrix":
             raise InputError("this is an instant reply; a trace needs a range query (query_range)")
         for series in document["data"]["result"]:
-            labels = dict(series.get("metric", {}))
-            name = labels.pop("__name__", "value")
-            name += (
-                "{" + ",".join(f'{label}="{text}"' for label, text in labels.items()) + "}" if labels else ""
-            )
+            name = _series_name(series.get("metric", {}))
             for time, value in series["values"]:
-                rows.setdefault(time, {"timestamp": time})[name] = value
+                rows.setdefault(time, {"timestamp": time})[name] = float(value)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(error if isinstance(error, InputError) else "not a Prometheus range reply") from None
     if not rows:
         raise InputError("the Prometheus reply holds no series; check the query and its time range")
     return list(rows.values())
+
+
+def _series_name(metric: dict[str, str]) -> str:
+    """As Prometheus writes it: `requests{job="api"}`."""
+    name = metric.get("__name__", "value")
+    labels = ",".join(f'{label}="{text}"' for label, text in metric.items() if label != "__name__")
+    return f"{name}{{{labels}}}" if labels else name
+
+
+def _is_value_heading(heading: str) -> bool:
+    words = key(heading).replace("batch_size", "records").split("_")
+    return any(
+        word in _VALUE_WORDS and not following.startswith(_NOT_RECORDS)
+        for word, following in pairwise([*words, ""])
+    )
 
 
 def _is_numeric(table: Table, name: str) -> bool:
@@ -116,7 +163,7 @@ def _is_numeric(table: Table, name: str) -> bool:
         return False
     sample = cells.dropna().iloc[:: 1 + len(cells) // 200].astype("str")
     numbers = sample[~sample.str.fullmatch(NO_VALUE)].str.fullmatch(_A_NUMBER)
-    named = bool(_VALUE_HEADING.search(key(name)))
+    named = _is_value_heading(name)
     return bool(numbers.mean() > 0.5 or (named and (numbers.empty or numbers.any())))
 
 
@@ -137,7 +184,7 @@ def _matching(names: list[str], column: str) -> list[str]:
     return exact or [name for name in names if column in name]
 
 
-def _column(numeric: list[str], others: list[str], column: str | None) -> str:
+def _value_column(numeric: list[str], others: list[str], column: str | None) -> str:
     found = numeric if column is None else _matching(others, column)
     if not found:
         raise InputError("has no column of numbers; for a log with a row per request, leave values out")
@@ -150,7 +197,7 @@ def _is_log(times: Times, numeric: list[str]) -> bool:
     """A series is sampled on a beat, or names its value. A log does neither."""
     if not numeric:
         return True
-    if any(_VALUE_HEADING.search(key(name)) for name in numeric):
+    if any(_is_value_heading(name) for name in numeric):
         return False
     distinct, repeats = np.unique(times.nanoseconds[:100_000], return_counts=True)
     gaps = np.diff(distinct)
@@ -162,31 +209,38 @@ def _is_log(times: Times, numeric: list[str]) -> bool:
     return not (on_beat and np.mean(repeats == np.median(repeats)) > 0.8)
 
 
-def _stated_kind(table: Table, name: str) -> tuple[str | None, float]:
-    """What the heading or the cells say that the values are, and the seconds that a rate is per."""
+def _stated_meaning(table: Table, name: str) -> _Meaning:
     if re.search(r"/|ps$|\bper\b", str(table.column(name).dropna().iloc[0])):
-        return "rate", 1  # each cell's own unit converts it
-    words = key(re.sub(r"\{.*\}", "", name).replace("/", " per "))
+        return _Meaning("rate")  # each cell's own unit converts it
+    unlabelled = re.sub(r"\{.*?\}", "", name)
     if re.search(r"\w\(", name):  # a query: arithmetic on a rate changes its unit
-        plain_rate = re.search(r"\bi?rate\(", name) and not re.search(r"[*/]", re.sub(r"\{.*?\}", "", name))
-        return ("rate" if plain_rate else None), 1
-    per = re.search(r"(?:^|_)(?:per_(\d*)_?|[rq]p(?=[smh]))([a-z]+)(?:$|_)", words)
-    if per and per[2] in units.SECONDS:
-        return "rate", float(units.SECONDS[per[2]]) * int(per[1] or 1)
-    return ("count" if re.fullmatch(r"((requests?|records?)_)?count", words) else None), 1
+        is_plain_rate = re.search(r"\bi?rate\(", name) and "*" not in unlabelled and "/" not in unlabelled
+        return _Meaning("rate" if is_plain_rate else None)
+    words = key(unlabelled.replace("/", " per "))
+    # As in per_minute, per_5_min or rpm.
+    period = re.search(r"(?:^|_)(?:per_(?P<times>\d*)_?|[rq]p(?=[smh]))(?P<unit>[a-z]+)(?:$|_)", words)
+    if period and period["unit"] in units.SECONDS:
+        return _Meaning("rate", float(units.SECONDS[period["unit"]]) * int(period["times"] or 1))
+    return _Meaning("count" if re.fullmatch(r"((requests?|records?)_)?count", words) else None)
 
 
-def _series(
-    table: Table, times: Times, name: str, kind: str | None, step: pd.Timedelta
-) -> tuple[NDArray[np.float64], int, list[list[int]]]:
-    """Records per step, the first time, and the gaps."""
+def _count_requests(times: Times, step: pd.Timedelta) -> _Counted:
+    start = int(times.nanoseconds.min())
+    steps = (times.nanoseconds - start) // step.value
+    check_steps(int(steps.max()) + 1, step.total_seconds())
+    return _Counted(np.bincount(steps).astype(float), start, gaps=[])
+
+
+def _count_series(table: Table, times: Times, name: str, kind: str | None, step: pd.Timedelta) -> _Counted:
     if table.column(name).isna().all():
         raise InputError(f"{name!r} holds no values")
-    stated, per_seconds = _stated_kind(table, name)
+    stated, per_seconds = _stated_meaning(table, name)
     if (kind := kind or stated) is None:
         raise InputError(f"the file does not say what {name!r} holds; {_ASK}")
-    numbers = table.plain_numbers(name)
-    numbers = table.parsed(name, units.RATE.parse) if numbers is None else numbers
+    whole = kind != "rate"
+    numbers = table.plain_numbers(name, whole=whole)
+    if numbers is None:
+        numbers = table.parsed(name, units.RATE.parse, whole=whole)
     if (bad := (numbers < 0) | np.isinf(numbers)).any():
         raise InputError(f"{table.rows(bad)}, {name}: must be 0 or more, not {numbers[bad][0]}")
     order = np.argsort(times.nanoseconds, kind="stable")
@@ -215,4 +269,4 @@ def _series(
         opens, closes = opens[:-1], opens[1:]  # a counter keeps counting through a gap
     elif kind == "rate":
         numbers = numbers * ((closes - opens) / 1e9 / per_seconds)
-    return spread(opens / 1e9, closes / 1e9, numbers, step.value / 1e9), start, gaps
+    return _Counted(spread(opens / 1e9, closes / 1e9, numbers, step.value / 1e9), start, gaps)

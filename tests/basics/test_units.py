@@ -50,6 +50,7 @@ def test_units_reach_the_bound(change, seconds):
         (units.SIZE, "4 Gb", "may mean bits"),
         (units.SIZE, "8h", "cannot read"),
         (units.COUNT, "1.500", "ambiguous"),
+        (units.SIZE, "1.500 GB", "write 1500 if .* or 1.5000 if"),
         (units.COUNT, "10 2000", "cannot read"),
         (units.COUNT, 1.5, "whole number"),
         (units.COUNT, True, "cannot read"),
