@@ -2,8 +2,8 @@
 
 import json
 import os
-import re
 import shutil
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = (_PACKAGE / "starter").is_dir()
 # The folder that holds `notebooks` and `data`: inside a wheel, or the top of a clone.
 STARTER = _PACKAGE / "starter" if INSTALLED else _PACKAGE.parent
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5")
 
 
 def as_path(path: PathLike) -> Path:
@@ -42,15 +42,23 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 
 def decode(content: bytes) -> str:
-    # Long ASCII stretches are cut from the sample: they would outvote one Chinese host name.
-    sample = re.sub(rb"([\t-~]{4})(?:[\t-~]{256})*+(?:[\t-~]{2})*+", rb"\1", content)
+    """The bytes as text. The older encodings do not identify themselves, so a doubtful one is reported."""
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     try:
-        return content.decode(chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8")
+        text = content.decode(found["encoding"] or "utf-8")
     except UnicodeError:
         raise InputError("not a text file in a known encoding; save it as UTF-8") from None
+    if found["confidence"] <= chardet.MINIMUM_THRESHOLD and not text.isascii():
+        line = next(line for line in text.split("\n") if not line.isascii())
+        warnings.warn(
+            f"The file is not UTF-8, and was read as {found['encoding']}. "
+            f"If {line.strip()[:200]!r} looks wrong, save the file as UTF-8.",
+            stacklevel=2,
+        )
+    return text
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
         counts = Counter(key for key, _ in pairs)

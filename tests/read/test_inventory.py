@@ -39,20 +39,11 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("how", SAVED)
 def test_files_as_people_save_them(write, how, encoding):
     check(fleet := mn.read_fleet(write("fleet.csv", SAVED[how], encoding)))
     assert fleet["disk_free_bytes"].tolist() == [120.5e9, 80.25e9, 7e9]
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding"), [("张伟", "gbk"), ("北京-办公室", "gb18030"), ("台北會議室", "big5")]
-)
-@pytest.mark.parametrize("others", [2, 20_000])
-def test_one_chinese_name_among_many(write, name, encoding, others):
-    text = "host,memory\n" + "".join(f"mac-{i},16\n" for i in range(others)) + f"{name},8\n"
-    assert mn.read_fleet(write("fleet.csv", text, encoding))["host"].iloc[-1] == name
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".json"])

@@ -168,6 +168,56 @@ def test_a_date_beside_an_hour(write):
     assert mn.read_load(path, "1h").tolist() == [5, 7]
 
 
+MORNINGS = pd.date_range("2026-03-12 00:00:03", periods=6, freq="7h")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%m/%d/%Y %I:%M:%S %p",
+        "%m/%d/%y %H:%M:%S",
+        "%d.%m.%y %H:%M:%S",
+        "%d/%m/%Y %H:%M:%S +0000",
+        "%Y/%m/%d %H:%M:%S",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%Y年%m月%d日 %H:%M:%S",
+        "%d %b %Y %H:%M:%S",
+        "%a, %d %b %Y %H:%M:%S GMT",
+    ],
+)
+def test_a_later_row_settles_the_order_of_day_and_month(layout):
+    load = mn.read_load(pd.DataFrame({"time": MORNINGS.strftime(layout)}), "1h")
+    assert load[load > 0].index.tz_localize(None).tolist() == MORNINGS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("times", "day_first", "message"),
+    [
+        (["01.02.2026 10:00"], None, "pass day_first="),
+        (["3/12/26 10:00", "3/13/26 10:00"], True, "row 3: cannot read"),
+        (["13/3/26 10:00", "3/14/26 10:00"], None, "cannot read"),
+        (["26-03-13 10:00"], None, "may start with its year"),
+        (["2026-03-13 10:00 CST"], None, "pass timezone="),
+        (["2026-03-13 10:00 GMT+2"], None, "pass timezone="),
+        (["10:00:03"], None, "has no date"),
+        (["Mar 13 10:00:03"], None, "cannot read"),
+        (["2026-03-13 10:00", "now"], None, "row 3: cannot read 'now'"),
+    ],
+)
+def test_an_unclear_date_is_refused(write, times, day_first, message):
+    with refused(message):
+        mn.read_load(write("a.csv", lines("time", times)), day_first=day_first)
+
+
+@pytest.mark.parametrize(("day_first", "month"), [(True, 2), (False, 1)])
+def test_day_first_is_obeyed_unless_the_year_leads(write, day_first, month):
+    for text, expected in (("01/02/2026 10:00", month), ("2026/01/02 10:00", 1)):
+        assert (
+            mn.read_load(write("a.csv", lines("time", [text])), day_first=day_first).index[0].month
+            == expected
+        )
+
+
 def test_a_saved_load_reads_back(write):
     load = mn.loads.steady(5, 600)
     for source in (load, write("a.csv", load.to_csv())):

@@ -70,6 +70,7 @@ def test_a_bad_cell_names_its_row_and_column(cell, message):
         mn.budget(pd.DataFrame([TEN_FIELDS, TEN_FIELDS | {"records": cell}], index=["a", "b"]))
 
 
+@pytest.mark.filterwarnings("ignore:The file is not UTF-8")
 def test_a_table_of_scenarios_as_a_german_spreadsheet_saves_it(write):
     clean = ROOT / "data/scenarios/what_ifs.csv"
     text = "Pläne\n\n" + clean.read_text().replace(",", ";").replace("1M", "1.000.000").replace(
