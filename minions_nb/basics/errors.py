@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Any
+from types import UnionType
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the field, or the file and row."""
 
     def _render_traceback_(self) -> list[str]:
-        # IPython shows this in place of a traceback through the library.
+        # IPython's documented hook: it shows this in place of a traceback through the library.
         return [f"InputError: {self}"]
 
 
@@ -32,7 +32,7 @@ def refuse(problems: Sequence[str], most: int = 30) -> None:
         raise InputError("\n- ".join([f"{len(problems):,} problems:", *problems[:most], *more]))
 
 
-def expect(value: object, kind: Any, what: str) -> None:
+def expect(value: object, kind: type | UnionType | tuple[type, ...], what: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"expected {what}, not {type(value).__name__}")
 

@@ -1,13 +1,12 @@
 """Numbers as a planner would say them. Every text here can be typed back into a control."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 
 def number(value: float, digits: int = 3) -> str:
     if value == 0 or not math.isfinite(value) or not 1e-6 <= abs(value) < 1e18:
-        return f"{value + 0:.{digits}g}"
+        return f"{value + 0:.{digits}g}"  # adding 0 drops the sign of -0.0
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
@@ -56,7 +55,7 @@ def percent(fraction: float) -> str:
     return f"{number(100 * fraction)}%"
 
 
-def span(values: Any, show: Callable[[float], str]) -> str:
+def span(values: Collection[float], show: Callable[[float], str]) -> str:
     """`8 GiB to 16 GiB`, or one figure where the ends read the same."""
     return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))
 

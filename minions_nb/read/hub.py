@@ -5,8 +5,7 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub import errors
-from huggingface_hub.hf_api import RepoFile
-from huggingface_hub.utils.tqdm import disable_progress_bars
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from ..basics.errors import InputError
 from .weights import Sizes, measure
@@ -20,7 +19,7 @@ def measure_on_hub(name: str, weights: str | None, revision: str | None) -> Size
         # The listing takes no time limit, so this call is the one that finds a dead network.
         commit = hub.model_info(name, revision=revision, timeout=TIMEOUT_SECONDS).sha
         tree = hub.list_repo_tree(name, recursive=True, revision=commit)
-        files = {entry.path: entry.size for entry in tree if isinstance(entry, RepoFile)}
+        files = {entry.path: entry.size for entry in tree if isinstance(entry, hub.RepoFile)}
         return measure(files, lambda file: _fetch(name, file, commit), weights)
     except InputError:
         raise

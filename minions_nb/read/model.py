@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..basics import units
 from ..basics.errors import InputError, expect, located, unknown
@@ -72,9 +72,9 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
         return Model(name, *measure_on_hub(name, weights, revision))
 
 
-def as_model(value: Any) -> Model:
+def as_model(value: object) -> Model:
     if isinstance(value, Model):
         return value
     if isinstance(value, Mapping):
         return Model(**value)
-    return read_model(value)
+    return read_model(cast(PathLike, value))  # it refuses any other type

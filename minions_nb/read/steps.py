@@ -1,10 +1,10 @@
 """A load: a Series of records per step on an evenly spaced time index."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..basics import human, units
 from ..basics.errors import InputError, located
@@ -29,13 +29,30 @@ def check_steps(steps: float, step_seconds: float) -> None:
         )
 
 
-def as_load(records: NDArray[Any], step: pd.Timedelta, start: Any = None) -> "pd.Series[float]":
-    steps: Any = pd.date_range if isinstance(start, pd.Timestamp) else pd.timedelta_range
-    index = steps(start or pd.Timedelta(0), periods=len(records), freq=step, name="time", unit="ns")
-    return pd.Series(records, index, dtype=float, name="records")
+class Steps(NamedTuple):
+    """A load without its index.
+
+    records: how many arrive in each step.
+    step_seconds: the length of a step.
+    """
+
+    records: NDArray[np.float64]
+    step_seconds: float
 
 
-def unpack(load: object) -> tuple[NDArray[np.float64], float]:
+def as_load(
+    records: ArrayLike, step: pd.Timedelta, start: pd.Timestamp | pd.Timedelta | None = None
+) -> "pd.Series[float]":
+    values = np.asarray(records, float)
+    index: pd.Index
+    if isinstance(start, pd.Timestamp):
+        index = pd.date_range(start, periods=len(values), freq=step, unit="ns")
+    else:
+        index = pd.timedelta_range(start or pd.Timedelta(0), periods=len(values), freq=step, unit="ns")
+    return pd.Series(values, index.rename("time"), name="records")
+
+
+def unpack(load: object) -> Steps:
     """A load's records and its step in seconds, checked."""
     index = getattr(load, "index", None)
     if (
@@ -61,14 +78,16 @@ def unpack(load: object) -> tuple[NDArray[np.float64], float]:
     if not 0 <= records.min() <= records.max() < np.inf:
         bad = int(np.argmin(np.isfinite(records) & (records >= 0)))
         raise InputError(f"load: {records[bad]} at {index[bad]} is not a number of records")
-    return records, float(step_seconds)
+    return Steps(records, float(step_seconds))
 
 
-def spread(starts_seconds: Any, ends_seconds: Any, records: Any, step_seconds: float) -> NDArray[np.float64]:
+def spread(
+    starts_seconds: ArrayLike, ends_seconds: ArrayLike, records: ArrayLike, step_seconds: float
+) -> NDArray[np.float64]:
     """Share each interval's records among the steps that it overlaps. The total is kept."""
-    steps = int(np.ceil(ends_seconds[-1] / step_seconds - 1e-9))
+    steps = int(np.ceil(np.asarray(ends_seconds)[-1] / step_seconds - 1e-9))
     check_steps(steps, step_seconds)
-    total = np.cumsum(records)
+    total = np.cumsum(np.asarray(records))
     knots = np.column_stack([starts_seconds, ends_seconds]).ravel()
     levels = np.column_stack([np.r_[0, total[:-1]], total]).ravel()
     so_far: NDArray[np.float64] = np.interp(np.arange(steps + 1) * step_seconds, knots, levels)

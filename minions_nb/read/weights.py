@@ -5,24 +5,50 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..basics.errors import InputError, listed, located
 from .files import decode, parse_json, read_bytes
 
-Sizes = tuple[int, int, int | None]  # download bytes, weight bytes, dimensions
 Fetch = Callable[[str], Path]
 
 # In the order that loaders prefer them.
 _FORMATS = (".safetensors", ".bin", ".gguf", ".onnx", ".npz", ".pth", ".pt", ".h5", ".msgpack")
 _USUAL = ("model.safetensors", "pytorch_model.bin", "model.onnx", "onnx/model.onnx")
-_NOT_A_MODEL = re.compile(
-    r"(training_args|optimizer|scheduler|rng_state|adapter_model|mmproj|openvino_|imatrix)"
+_NOT_A_MODEL = (
+    "training_args",
+    "optimizer",
+    "scheduler",
+    "rng_state",
+    "adapter_model",
+    "mmproj",
+    "openvino_",
+    "imatrix",
 )
 _SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)")
-_TOKENIZER = re.compile(r"(vocab\.(txt|json)|merges\.txt|(spiece|tokenizer|sentencepiece\.bpe)\.model)")
+_TOKENIZER = (
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "spiece.model",
+    "tokenizer.model",
+    "sentencepiece.bpe.model",
+)
 _CONFIG = re.compile(r"(\w*config\w*|modules|tokenizer|special_tokens_map|added_tokens)\.json")
 _WIDTH_KEYS = ("hidden_size", "n_embd", "d_model", "dim")
+
+
+class Sizes(NamedTuple):
+    """What a model's files say about it.
+
+    download_bytes: the weights, with the configuration and tokenizer that a load also fetches.
+    weight_bytes: one whole set of weights.
+    vector_dimensions: the width of an embedding, or None if the model states none.
+    """
+
+    download_bytes: int
+    weight_bytes: int
+    vector_dimensions: int | None
 
 
 def _json(file: str, fetch: Fetch) -> Any:
@@ -35,7 +61,7 @@ def _weight_sets(files: Mapping[str, int]) -> dict[str, list[str]]:
     sets = defaultdict(list)
     for file in sorted(files):
         name = _SHARD.sub("", re.sub(r"(?<=\.onnx)[_.]data(_\d+)?$|\.index\.json$", "", file))
-        if name.endswith(_FORMATS) and not _NOT_A_MODEL.match(posixpath.basename(name)):
+        if name.endswith(_FORMATS) and not posixpath.basename(name).startswith(_NOT_A_MODEL):
             sets[name].append(file)
     return sets
 
@@ -43,9 +69,8 @@ def _weight_sets(files: Mapping[str, int]) -> dict[str, list[str]]:
 def _choose(names: list[str], wanted: str | None) -> str:
     if wanted is not None:
         found = [name for name in names if wanted.lower() in name.lower()]
-        found = [
-            name for name in found if re.search(rf"(?i)(^|\W){re.escape(wanted)}(\.\w+)?$", name)
-        ] or found
+        ending = re.compile(rf"(?i)(^|\W){re.escape(wanted)}(\.\w+)?$")  # Q4_K is not Q4_K_M
+        found = [name for name in found if ending.search(name)] or found
         if not found:
             raise InputError(f"no weights match {wanted!r}; it has {listed(names, 30)}")
     elif not names:
@@ -93,6 +118,13 @@ def _width(config: Mapping[str, Any]) -> int | None:
     return next((config[key] for key in _WIDTH_KEYS if key in config), None)
 
 
+def _pooled_width(config: Mapping[str, Any], token_width: int | None) -> int | None:
+    """Each pooling mode that is switched on adds one vector to the output."""
+    modes = sum(value is True for key, value in config.items() if key.startswith("pooling_mode_"))
+    width = config.get("word_embedding_dimension") or config.get("embedding_dimension") or token_width
+    return None if width is None else width * max(1, modes)
+
+
 def measure(files: Mapping[str, int], fetch: Fetch, wanted: str | None) -> Sizes:
     """`files` gives each file's size, and `fetch` a local copy of a small one."""
     try:
@@ -104,10 +136,7 @@ def measure(files: Mapping[str, int], fetch: Fetch, wanted: str | None) -> Sizes
         for module in modules[1:]:
             kind, config_file = module["type"].rpartition(".")[2], f"{module['path']}/config.json"
             if kind == "Pooling" and config_file in files:
-                config = _json(config_file, fetch)
-                modes = sum(value is True for key, value in config.items() if key.startswith("pooling_mode_"))
-                each = config.get("word_embedding_dimension") or config.get("embedding_dimension") or width
-                width = each and each * max(1, modes)
+                width = _pooled_width(_json(config_file, fetch), width)
             elif kind == "Dense":
                 weights += _weight_files(files, fetch, module["path"], None)
                 width = _json(config_file, fetch)["out_features"]
@@ -117,7 +146,7 @@ def measure(files: Mapping[str, int], fetch: Fetch, wanted: str | None) -> Sizes
     support_bytes = 0
     for file, size in files.items():
         folder, name = posixpath.split(file)
-        if folder in folders and (_CONFIG.fullmatch(name) or _TOKENIZER.fullmatch(name)):
+        if folder in folders and (_CONFIG.fullmatch(name) or name in _TOKENIZER):
             support_bytes += size
     weight_bytes = sum(files[file] for file in weights)
-    return weight_bytes + support_bytes, weight_bytes, width
+    return Sizes(weight_bytes + support_bytes, weight_bytes, width)
