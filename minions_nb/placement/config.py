@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import pydantic
 
@@ -48,13 +48,17 @@ class PlacementGroupConfig(pydantic.BaseModel, extra="forbid"):
         return [bundle.model_dump(exclude_unset=True) for bundle in bundles]
 
 
-def as_config(value: Any) -> PlacementGroupConfig:
+def as_config(value: object) -> PlacementGroupConfig:
+    """The config itself, or the one inside a whole Ray LLM config."""
     if isinstance(value, Mapping) and "placement_group_config" in value:
         value = value["placement_group_config"]
     try:
         return PlacementGroupConfig.model_validate(value)
     except pydantic.ValidationError as error:
-        found = (f"{'.'.join(map(str, e['loc'])) or 'config'}: {e['msg']}" for e in error.errors())
+        found = []
+        for problem in error.errors():
+            where = ".".join(map(str, problem["loc"])) or "config"
+            found.append(f"{where}: {problem['msg']}")
         raise InputError("; ".join(found).replace("Value error, ", "")) from None
 
 

@@ -1,7 +1,6 @@
 """Ray's bundle scheduler: largest bundle first, onto the roomiest node, with no second try."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,14 +35,21 @@ class Cluster:
 
     def place(self) -> list[int] | None:
         """A node for each bundle, or None where Ray would leave the group pending."""
+        nodes = self._on_one_node() if self.request.strategy == "STRICT_PACK" else self._largest_first()
+        return nodes if nodes is not None and self._assign_devices(nodes) else None
+
+    def _on_one_node(self) -> list[int] | None:
+        total = self.request.asked.sum(axis=0)
+        node = self._best(total, allowed=np.ones(self.free.shape[1], bool))
+        if node is None:
+            return None
+        self.free[:, node] -= total
+        return [node] * len(self.request.asked)
+
+    def _largest_first(self) -> list[int] | None:
         asked, strategy = self.request.asked, self.request.strategy
         nodes = np.full(len(asked), -1)
         unused = np.ones(self.free.shape[1], bool)
-        if strategy == "STRICT_PACK":
-            if (node := self._best(asked.sum(axis=0), unused)) is None:
-                return None
-            nodes[:] = node
-            self.free[:, node] -= asked.sum(axis=0)
         for position, bundle in enumerate(self._order):
             if nodes[bundle] >= 0:
                 continue
@@ -54,7 +60,8 @@ class Cluster:
                 self.stuck = int(bundle), None
                 return None
             unused[node] = False
-            joining = self._order[position : None if strategy == "PACK" else position + 1]
+            # PACK fills the node with whatever else fits. The others put only this bundle there.
+            joining = self._order[position:] if strategy == "PACK" else self._order[position : position + 1]
             joining = joining[nodes[joining] < 0]
             while len(joining):  # take the longest run that fits, then drop whatever no longer can
                 running = np.cumsum(asked[joining], axis=0)
@@ -64,9 +71,10 @@ class Cluster:
                 joining = joining[taken:]
                 joining = joining[(asked[joining] <= self.free[:, node]).all(axis=1)]
         assignment: list[int] = nodes.tolist()
-        return assignment if self._assign_devices(assignment) else None
+        return assignment
 
     def _best(self, asked: NDArray[np.float64], allowed: NDArray[np.bool_]) -> int | None:
+        """The allowed node that would keep the largest share of what it has free, if any has room."""
         score, fits = np.zeros(len(allowed)), allowed.copy()
         for free, amount in zip(self.free, asked.tolist(), strict=True):
             if amount:
@@ -84,7 +92,7 @@ class Cluster:
                 if (column, node) not in self._devices:
                     self._devices[column, node] = device_sizes(self.request.capacity[column, node])
                 free = self._devices[column, node]
-                for part in [UNIT] * int(amount // UNIT) or [amount] * (amount > 0):
+                for part in _device_parts(amount):
                     if not (roomy := [size for size in free if size >= part]):
                         self.stuck = bundle, node
                         return False
@@ -92,6 +100,15 @@ class Cluster:
         return True
 
 
-def device_sizes(total: Any) -> list[float]:
+def _device_parts(amount: float) -> list[float]:
+    """What a bundle takes: whole devices, or a fraction of one."""
+    if amount >= UNIT:
+        return [UNIT] * int(amount // UNIT)
+    return [amount] if amount > 0 else []
+
+
+def device_sizes(total: float) -> list[float]:
+    """A node's devices: whole ones, and then any fraction that is left."""
     whole, rest = divmod(float(total), UNIT)
-    return [float(UNIT)] * int(whole) + [rest] * (rest > 0)
+    sizes = [float(UNIT)] * int(whole)
+    return [*sizes, rest] if rest > 0 else sizes
