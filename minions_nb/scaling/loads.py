@@ -4,10 +4,10 @@ Rates are records per second, and every quantity also takes text such as "1.5M/d
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..basics import units
 from ..basics.errors import InputError
@@ -17,6 +17,7 @@ from ..read.steps import as_load, check_steps, spread, step_length, unpack
 __all__ = ["burst", "combine", "daily", "ramp", "steady", "step"]
 
 Quantity = float | str
+Floats = NDArray[np.float64]
 
 
 def _rates(**values: Quantity) -> list[float]:
@@ -28,7 +29,7 @@ def _seconds(name: str, value: Quantity | None, default: float = 0) -> float:
 
 
 def _load(
-    so_far: Callable[[Any, float], Any],
+    so_far: Callable[[Floats, float], Floats],
     duration_seconds: Quantity,
     step_seconds: Quantity,
     poisson: bool,
@@ -73,7 +74,7 @@ def step(
     """One rate, then another from `at_seconds` (by default, a third of the way)."""
     before, after = _rates(before_per_second=before_per_second, after_per_second=after_per_second)
 
-    def so_far(t: Any, end: float) -> Any:
+    def so_far(t: Floats, end: float) -> Floats:
         early = np.minimum(t, _seconds("at_seconds", at_seconds, end / 3))
         return before * early + after * (t - early)
 
@@ -117,14 +118,14 @@ def burst(
     """
     base, peak = _rates(base_per_second=base_per_second, peak_per_second=peak_per_second)
 
-    def so_far(t: Any, end: float) -> Any:
+    def so_far(t: Floats, end: float) -> Floats:
         every = _seconds("every_seconds", every_seconds, min(1800, end / 2))
         lasting = _seconds("lasting_seconds", lasting_seconds, every / 6)
         if not 0 < lasting <= every:
             raise InputError("lasting_seconds: must be above 0, and at most every_seconds")
         periods, into = np.divmod(t, every)
         at_peak = periods * lasting + np.clip(into - (every - lasting) / 2, 0, lasting)
-        return peak * at_peak + base * (t - at_peak)
+        return np.asarray(peak * at_peak + base * (t - at_peak))
 
     return _load(so_far, duration_seconds, step_seconds, poisson, seed)
 
@@ -144,7 +145,7 @@ def daily(
     peak_at = _seconds("peak_at_seconds", peak_at_seconds)
     turn = 2 * np.pi / 86_400
 
-    def so_far(t: Any, _: float) -> Any:
+    def so_far(t: Floats, _: float) -> Floats:
         return (peak + low) / 2 * t + (peak - low) / 2 * np.sin(turn * (t - peak_at)) / turn
 
     return _load(so_far, duration_seconds, step_seconds, poisson, seed)

@@ -1,7 +1,7 @@
 """Replay logged metrics through a policy, with the same compiled step that the simulator uses."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numba
 import numpy as np
@@ -14,7 +14,9 @@ from ..basics.running import compiled
 from ..read.cells import Table
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import NO_LIMIT, Limits
-from .policies.base import DECIDE, STAGE, Policy, as_policy
+from .policies.base import Policy, as_policy
+from .policies.readings import DECIDE, STAGE, Decide, Floats, Pipeline, Stages, record_dtype
+from .rounding import as_counts
 
 _NEEDED = ("replicas", "queue_depth", "processing", "min_replicas", "max_replicas")
 _OPTIONAL = (
@@ -24,62 +26,75 @@ _OPTIONAL = (
     "records_per_second",
     "arrivals",
 )
+_KINDS = {
+    "replica_memory_bytes": units.MEMORY,
+    "stage_memory_bytes": units.MEMORY,
+    "total_memory_bytes": units.MEMORY,
+    "records_per_second": units.RATE,
+}
+
+
+class _Tick(Protocol):
+    """One tick of a log whose rows are sorted by tick."""
+
+    first_row: int
+    end_row: int
+    elapsed_seconds: float
+    in_flight: float
+    total_memory_bytes: float
+    breach: float  # filled in by the replay
+
+
+_TICK = record_dtype(_Tick)
 _SIGNATURE = numba.void(
-    *(numba.types.FunctionType(DECIDE),) * 2,
+    numba.types.FunctionType(DECIDE),  # decide
+    numba.types.FunctionType(DECIDE),  # settle
     *DECIDE.args,
-    numba.int64[::1],
-    numba.int64[::1],
-    numba.float64[:, ::1],
-    numba.float64,
+    numba.from_dtype(_TICK)[::1],
+    numba.int64[::1],  # stage_of
 )
 
 
 def _replay(
-    decide: Any,
-    settle: Any,
-    settings: Any,
-    rows: Any,
-    pipeline: Any,
-    state: Any,
-    starts: Any,
-    stage_of: Any,
-    whole: Any,
-    tick_seconds: float,
+    decide: Decide,
+    settle: Decide,
+    settings: Floats,
+    rows: Stages,
+    pipeline: Pipeline,
+    state: Floats,
+    ticks: Sequence[_Tick],
+    stage_of: NDArray[np.int64],
 ) -> None:
-    p = pipeline[0]
-    last = np.full(len(state), -1)  # each stage's latest row
-    for tick in range(len(starts) - 1):
-        first, end = starts[tick], starts[tick + 1]
-        for i in range(first, end):
-            if last[stage_of[i]] >= 0:
-                row, before = rows[i], rows[last[stage_of[i]]]
-                row.proposed, row.final, row.limited_by = before.proposed, before.final, before.limited_by
-            last[stage_of[i]] = i
-        p.tick, p.elapsed_seconds, p.in_flight, p.total_memory_bytes = (
-            tick,
-            tick_seconds,
-            whole[tick, 0],
-            whole[tick, 1],
-        )
+    """Write each tick's decision into its rows. `stage_of` gives each row's stage."""
+    whole = pipeline[0]
+    latest_row = np.full(len(state), -1)  # by stage
+    for number, tick in enumerate(ticks):
+        first, end = tick.first_row, tick.end_row
         present = np.empty((end - first, state.shape[1]))  # a log may leave a stage out of some ticks
         for i in range(first, end):
             present[i - first] = state[stage_of[i]]
+            if latest_row[stage_of[i]] >= 0:
+                row, before = rows[i], rows[latest_row[stage_of[i]]]
+                row.proposed, row.final, row.limited_by = before.proposed, before.final, before.limited_by
+            latest_row[stage_of[i]] = i
+        whole.tick, whole.elapsed_seconds = number, tick.elapsed_seconds
+        whole.in_flight, whole.total_memory_bytes = tick.in_flight, tick.total_memory_bytes
         stages = rows[first:end]
         decide(settings, stages, pipeline, present)
         settle(settings, stages, pipeline, present)
         for i in range(first, end):
             state[stage_of[i]] = present[i - first]
-        whole[tick, 2] = p.breach
+        tick.breach = whole.breach
 
 
-def _numbers(frame: pd.DataFrame, name: str, needed: bool) -> NDArray[np.float64]:
+def _numbers(frame: pd.DataFrame, name: str, needed: bool = False) -> Floats:
+    """A checked column. It is NaN where an optional reading is blank or missing."""
     if name not in frame:
         return np.full(len(frame), np.nan)
     if frame[name].dtype.kind in "iuf":
         values = frame[name].to_numpy(float, na_value=np.nan)
     else:
-        kind = units.MEMORY if name.endswith("_bytes") else units.RATE if "per_" in name else units.AMOUNT
-        values = Table(frame).parsed(name, kind.parse)
+        values = Table(frame).parsed(name, _KINDS.get(name, units.AMOUNT).parse)
     bad = (values < 0) | (values > 2**53) | (np.isnan(values) & (needed | frame[name].notna().to_numpy()))
     if bad.any():
         row = int(bad.argmax())
@@ -90,7 +105,7 @@ def _numbers(frame: pd.DataFrame, name: str, needed: bool) -> NDArray[np.float64
 
 
 def replay(
-    policy: Policy, observations: pd.DataFrame | Mapping[str, Any], limits: Limits | None = None
+    policy: Policy, observations: pd.DataFrame | Mapping[str, object], limits: Limits | None = None
 ) -> pd.DataFrame:
     """The observations, with the `proposed`, `final`, `limited_by` and `breach` of each decision added.
 
@@ -102,61 +117,79 @@ def replay(
     except ValueError as error:
         raise InputError(f"observations: expected a DataFrame, or columns by name ({error})") from None
     policy = as_policy(policy)
-    needed = (*_NEEDED, *policy.reads)
-    refuse([f"observations: no {name} column" for name in ("tick", "stage", *needed) if name not in frame])
+    rows = _readings(frame, needed=(*_NEEDED, *policy.reads))
+    tick_of = _tick_numbers(frame["tick"])
+    stage_of, names = pd.factorize(frame["stage"])
+    order = np.lexsort((stage_of, tick_of))
+    rows = rows[order]
+    ticks = _ticks(frame, order, rows, np.bincount(tick_of))
+    ticks["elapsed_seconds"] = policy.tick_seconds
+
+    pipeline = pipeline_record(limits)
+    pipeline["own_limits"] = policy.own_limits
+    least_replicas = _sum_by_tick(rows["min_replicas"], ticks).max(initial=0)
+    least_bytes = _sum_by_tick(rows["min_replicas"] * rows["replica_memory_bytes"], ticks).max(initial=0)
+    check_minimums(policy, least_replicas, least_bytes, limits)
+    settings, state = policy.settings(len(names)), np.zeros((len(names), policy.state_size()))
+    run = compiled(_replay, _SIGNATURE)
+    run(policy.compiled(), compiled_settle(), settings, rows, pipeline, state, ticks, stage_of[order])
+
+    rows = rows[np.argsort(order)]
+    return frame.assign(
+        proposed=as_counts(rows["proposed"]),
+        final=rows["final"].astype(np.int64),
+        limited_by=limit_names(rows["limited_by"]),
+        breach=limit_names(ticks["breach"][tick_of]),
+    )
+
+
+def _readings(frame: pd.DataFrame, needed: tuple[str, ...]) -> NDArray[np.void]:
+    """The log's rows, as a policy sees stages."""
+    missing = [name for name in ("tick", "stage", *needed) if name not in frame]
+    refuse([f"observations: no {name} column" for name in missing])
     if (bad := frame.duplicated(["tick", "stage"]) | frame[["tick", "stage"]].isna().any(axis=1)).any():
         raise InputError(f"row {bad.idxmax()}: its tick and stage are blank or repeated")
     rows = np.zeros(len(frame), STAGE)
     for name in (*_NEEDED, *_OPTIONAL):
-        rows[name] = _numbers(frame, name, name in needed)
-    rows["ready"] = np.fmin(_numbers(frame, "ready", False), rows["replicas"])
-    busy = np.minimum(1, rows["processing"] / np.maximum(rows["ready"], 1))
-    rows["utilization"] = np.where(np.isnan(logged := _numbers(frame, "utilization", False)), busy, logged)
+        rows[name] = _numbers(frame, name, needed=name in needed)
+    rows["ready"] = np.fmin(_numbers(frame, "ready"), rows["replicas"])
+    busy_share = np.minimum(1, rows["processing"] / np.maximum(rows["ready"], 1))
+    rows["utilization"] = _fill_blanks(_numbers(frame, "utilization"), busy_share)
     rows["queue_limit"], rows["limited_by"] = np.inf, NO_LIMIT
+    return rows
 
-    ticks = frame["tick"]
+
+def _tick_numbers(ticks: pd.Series) -> NDArray[np.intp]:
+    """Each row's tick, counted from 0. Numbers and dates are sorted; other text keeps the log's order."""
     if ticks.dtype.kind == "O" and not (numbered := pd.to_numeric(ticks, errors="coerce")).hasnans:
         ticks = numbered
-    tick_of = pd.factorize(ticks, sort=ticks.dtype.kind != "O")[0]  # other text keeps the log's order
-    stage_of, names = pd.factorize(frame["stage"])
-    order = np.lexsort((stage_of, tick_of))
-    rows, sizes = rows[order], np.bincount(tick_of)
-    starts = np.r_[0, np.cumsum(sizes)]
-    memory_bytes = np.where(
-        np.isnan(rows["stage_memory_bytes"]),
-        rows["replicas"] * rows["replica_memory_bytes"],
-        rows["stage_memory_bytes"],
-    )
-    whole = np.zeros((len(sizes), 3))
-    for column, (name, parts) in enumerate(
-        (("in_flight", rows["queue_depth"] + rows["processing"]), ("total_memory_bytes", memory_bytes))
-    ):
-        logged = np.fmax.reduceat(_numbers(frame, name, False)[order], starts[:-1])
-        whole[:, column] = np.where(
-            np.isnan(logged), np.add.reduceat(np.nan_to_num(parts), starts[:-1]), logged
-        )
-    least = (rows["min_replicas"], np.nan_to_num(rows["min_replicas"] * rows["replica_memory_bytes"]))
-    replicas, least_bytes = (np.add.reduceat(part, starts[:-1]).max(initial=0) for part in least)
-    pipeline = pipeline_record(limits)
-    check_minimums(policy, replicas, least_bytes, limits)
-    pipeline["own_limits"] = policy.own_limits
-    state = np.zeros((len(names), policy.state_size()))
-    compiled(_replay, _SIGNATURE)(
-        policy.compiled(),
-        compiled_settle(),
-        policy.settings(len(names)),
-        rows,
-        pipeline,
-        state,
-        starts,
-        stage_of[order],
-        whole,
-        float(policy.tick_seconds),
-    )
-    rows = rows[np.argsort(order)]
-    return frame.assign(
-        proposed=rows["proposed"].clip(-(2.0**62), 2.0**62).astype(np.int64),
-        final=rows["final"].astype(np.int64),
-        limited_by=limit_names(rows["limited_by"]),
-        breach=limit_names(whole[tick_of, 2]),
-    )
+    return pd.factorize(ticks, sort=ticks.dtype.kind != "O")[0]
+
+
+def _ticks(
+    frame: pd.DataFrame, order: NDArray[np.intp], rows: NDArray[np.void], sizes: NDArray[np.intp]
+) -> NDArray[np.void]:
+    """Each tick's rows, and its totals: as logged, or else summed over its stages.
+
+    `rows` are the frame's rows in `order`, and `sizes` says how many each tick has.
+    """
+    ticks = np.zeros(len(sizes), _TICK)
+    ticks["end_row"] = np.cumsum(sizes)
+    ticks["first_row"] = ticks["end_row"] - sizes
+    configured_bytes = rows["replicas"] * rows["replica_memory_bytes"]
+    by_stage = {
+        "in_flight": rows["queue_depth"] + rows["processing"],
+        "total_memory_bytes": _fill_blanks(rows["stage_memory_bytes"], configured_bytes),
+    }
+    for name, parts in by_stage.items():
+        logged = np.fmax.reduceat(_numbers(frame, name)[order], ticks["first_row"])
+        ticks[name] = _fill_blanks(logged, _sum_by_tick(parts, ticks))
+    return ticks
+
+
+def _sum_by_tick(values: Floats, ticks: NDArray[np.void]) -> Floats:
+    return np.add.reduceat(np.nan_to_num(values), ticks["first_row"])
+
+
+def _fill_blanks(values: Floats, fallback: Floats) -> Floats:
+    return np.where(np.isnan(values), fallback, values)

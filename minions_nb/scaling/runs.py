@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,11 @@ from numpy.typing import NDArray
 from ..basics import human
 from ..basics.errors import InputError
 from ..basics.running import Work
-from .engine import ROW
+from .flows import TRACE_ROW
 from .limiter import limit_names
 from .pipeline import NO_LIMIT, Limits, Stage
 from .policies.base import Policy
+from .rounding import as_counts
 from .workload import Summary, Workload
 
 MOST_TRACE_ROWS = 20_000_000
@@ -24,7 +24,17 @@ MOST_TRACE_ROWS = 20_000_000
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Simulation:
-    """What a policy did with a load."""
+    """What a policy did with a load. Read `.summary` for the totals and `.trace` for each step.
+
+    Attributes:
+        load: The records that arrived in each step.
+        stages: The stages, in the order that records pass through them.
+        policy: The policy that set their replicas.
+        limits: The limits over all stages.
+        setting: The assumptions in words, for a chart's footer.
+        totals: The summary, as a named tuple.
+        rows: The raw trace, as records of time by stage; `by_stage` reads it.
+    """
 
     load: "pd.Series[float]"
     stages: list[Stage]
@@ -32,13 +42,13 @@ class Simulation:
     limits: Limits
     setting: str
     totals: Summary
-    rows: NDArray[np.void]  # time by stage
+    rows: NDArray[np.void]
 
     @cached_property
-    def summary(self) -> "pd.Series[Any]":
-        return pd.Series(self.totals._asdict(), name=repr(self.policy))
+    def summary(self) -> "pd.Series[float]":
+        return pd.Series(self.totals._asdict(), dtype=float, name=repr(self.policy))
 
-    def by_stage(self, column: str) -> NDArray[Any]:
+    def by_stage(self, column: str) -> NDArray[np.float64]:
         """A numeric column of the trace, as an array of time by stage."""
         if column == "queue_depth":
             limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
@@ -62,10 +72,7 @@ class Simulation:
                 "time": self.load.index.repeat(len(self.stages)),
                 "stage": pd.Categorical.from_codes(stage, pd.Index([stage.name for stage in self.stages])),
                 **{name: self.by_stage(name).flatten() for name in ("arrivals", "queue_depth")},
-                **{
-                    name: np.clip(self.by_stage(name), -(2.0**62), 2.0**62).astype(np.int64).ravel()
-                    for name in whole
-                },
+                **{name: as_counts(self.by_stage(name)).ravel() for name in whole},
                 **{name: limit_names(self.rows[name].ravel()) for name in ("limited_by", "breach")},
                 "decided": self.rows["decided"].astype(bool).ravel(),
                 "processing": self.rows["processing"].astype(np.int64).ravel(),
@@ -75,13 +82,16 @@ class Simulation:
         )
 
     def __repr__(self) -> str:
-        t = self.totals
-        idle = human.percent(round(t.idle_replica_hours / (t.replica_hours or 1), 2))
-        text = f"{type(self.policy).__name__}: p95 wait {human.duration(t.p95_wait_seconds)}, "
-        text += f"{human.number(t.replica_hours)} replica-hours, {idle} idle"
-        return text + (
-            f", {human.plural(t.limit_breaches, 'decision')} over a limit" if t.limit_breaches else ""
-        )
+        totals = self.totals
+        idle_share = totals.idle_replica_hours / (totals.replica_hours or 1)
+        parts = [
+            f"p95 wait {human.duration(totals.p95_wait_seconds)}",
+            f"{human.number(totals.replica_hours)} replica-hours",
+            f"{human.percent(round(idle_share, 2))} idle",
+        ]
+        if totals.limit_breaches:
+            parts.append(f"{human.plural(totals.limit_breaches, 'decision')} over a limit")
+        return f"{type(self.policy).__name__}: {', '.join(parts)}"
 
 
 def simulate(
@@ -94,7 +104,7 @@ def simulate(
             f"the trace would have {size:,} rows, over the limit of {MOST_TRACE_ROWS:,}; "
             "use a larger step_seconds, or compare(), which keeps no trace"
         )
-    rows = np.zeros((workload.rows, len(workload.stages)), ROW)
+    rows = np.zeros((workload.rows, len(workload.stages)), TRACE_ROW)
     rows["limited_by"] = rows["breach"] = NO_LIMIT
     totals = workload.run(workload.prepare(policy), rows)
     return Simulation(

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from operator import truediv
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +11,37 @@ from numpy.typing import NDArray
 from ..basics import human
 from ..basics.errors import InputError, listed
 from ..read.steps import MOST_STEPS, unpack
-from .engine import FLOW, GROUP, ROW, compiled_run
+from .engine import compiled_run
+from .flows import COHORT, FLOW, TRACE_ROW
 from .limiter import check_minimums, compiled_settle, pipeline_record
 from .pipeline import NO_LIMIT, Limits, Stage, as_stages
-from .policies.base import STAGE, Policy, as_policy
+from .policies.base import Policy, as_policy
+from .policies.readings import STAGE, Floats
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
 WAIT_SAMPLES = 4096
 MOST_RECORDS = 1e13
-_NO_TRACE = np.zeros((0, 0), ROW)
+_NO_TRACE = np.zeros((0, 0), TRACE_ROW)
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 class Summary(NamedTuple):
+    """The totals of one run, over all stages.
+
+    Attributes:
+        replica_hours: The time of all replicas, from being ordered until they stop.
+        idle_replica_hours: The part of that with no record in hand. Starting counts as idle.
+        mean_wait_seconds: A record's time queued or blocked. One still queued counts its wait so far.
+        p95_wait_seconds: The 95th percentile of that, over records spread evenly through the load.
+        max_queue_depth: The longest that any stage's queue got, without work in progress.
+        scale_events: Decisions that changed a stage's replicas.
+        reversals: Those that went the other way from the stage's last change.
+        limit_breaches: Ticks at which the decision exceeded a limit.
+        records_in: Records that arrived. It is exactly `records_out` plus `records_left`.
+        records_out: Records that left the last stage.
+        records_left: Records still queued or in progress when the load ends.
+    """
+
     replica_hours: float
     idle_replica_hours: float
     mean_wait_seconds: float
@@ -36,6 +56,11 @@ class Summary(NamedTuple):
 
 
 class Workload:
+    """A load on the simulator's steps, and its stages as records that each run copies.
+
+    `scale` multiplies the load and `delay_seconds` shifts it against the ticks: `tune` stresses with both.
+    """
+
     def __init__(
         self,
         load: object,
@@ -55,18 +80,15 @@ class Workload:
             )
         if (total := records.sum() * scale) > MOST_RECORDS:
             raise InputError(f"load: holds {total:.3g} records, over the limit of {MOST_RECORDS:.0e}")
+        # Adding this and taking it away rounds an amount to a unit in which the whole load sums exactly.
         self._rounder = 1.5 * 2.0 ** max(20, math.ceil(math.log2(total + 1)) + 2)
         so_far = np.r_[0, np.cumsum(records) * scale]
         if parts > 1:
             so_far = np.interp(np.arange(self.rows * parts + 1) / parts, np.arange(self.rows + 1), so_far)
-        so_far = (
-            np.r_[np.zeros(int(delay_seconds // self.step_seconds)), so_far] + self._rounder - self._rounder
-        )
+        delayed = np.r_[np.zeros(int(delay_seconds // self.step_seconds)), so_far]
+        so_far = delayed + self._rounder - self._rounder
         self.records, self.total = np.diff(so_far), float(so_far[-1])
-        # One record from each equal share of the load; the golden ratio keeps them off any beat in it.
-        samples = min(math.ceil(self.total), WAIT_SAMPLES)
-        within = (0.5 + np.arange(samples) * 0.6180339887498949) % 1
-        self._ranks = np.r_[(np.arange(samples) + within) * (self.total / max(samples, 1)), np.inf]
+        self._ranks = _sampled_ranks(self.total)
         self._pipeline = pipeline_record(limits)
         self._stages, self._flows = self._lay_out()
 
@@ -78,7 +100,8 @@ class Workload:
             f"start-up {human.duration(stage.startup_seconds)}"
             for stage in self.stages
         )
-        return f"Simulation{' on synthetic load' * self._synthetic}. {listed(each, 3, '; ')}."
+        kind = "Simulation on synthetic load" if self._synthetic else "Simulation"
+        return f"{kind}. {listed(each, 3, '; ')}."
 
     def _lay_out(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
         stages, flows = np.zeros(len(self.stages), STAGE), np.zeros(len(self.stages), FLOW)
@@ -93,7 +116,7 @@ class Workload:
         stages["target_queue_depth"] = stages["stage_memory_bytes"] = np.nan
         stages["limited_by"] = NO_LIMIT
         limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
-        stages["queue_limit"] = flows["limit"] = limits
+        stages["queue_limit"] = flows["queue_limit"] = limits
         per_step = stages["records_per_second"] * self.step_seconds
         # A replica takes several records in a step, or holds one for several steps.
         flows["per_replica"] = np.maximum(per_step, 1)
@@ -112,29 +135,25 @@ class Workload:
             raise InputError(
                 f"tick_seconds: {policy.tick_seconds} is shorter than the step of {self.step_seconds:g} s"
             )
-        policy.compiled(), compiled_settle(), compiled_run()
+        policy.compiled()
+        compiled_settle()
+        compiled_run()
         return policy
 
     def run(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> Summary:
         return self.run_with_waits(policy, trace)[0]
 
-    def run_with_waits(
-        self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE
-    ) -> tuple[Summary, NDArray[Any]]:
+    def run_with_waits(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> tuple[Summary, Floats]:
         """The summary, and the waits in seconds of records spread evenly through the load."""
         count = len(self.stages)
-        # Copied as bytes: NumPy copies a structured array a field at a time.
-        stages, flows, pipeline = (
-            a.view(np.uint8).copy().view(a.dtype) for a in (self._stages, self._flows, self._pipeline)
-        )
+        stages, flows, pipeline = _copy(self._stages), _copy(self._flows), _copy(self._pipeline)
         pipeline["own_limits"] = policy.own_limits
         flows["ready"], flows["cached"] = zip(
             *map(_standing, self.stages, policy.standing_replicas(count)), strict=True
         )
         ticks = len(self.records) * self.step_seconds / policy.tick_seconds
-        groups = np.empty(
-            (count, 2 + int(min(2 * ticks, max(stage.max_replicas for stage in self.stages)))), GROUP
-        )
+        # A tick orders at most two cohorts, and each holds at least one replica.
+        most_cohorts = 2 + int(min(2 * ticks, max(stage.max_replicas for stage in self.stages)))
         waits = np.zeros(len(self._ranks) - 1)
         just_finished, breaches = compiled_run()(
             policy.compiled(),
@@ -144,7 +163,7 @@ class Workload:
             pipeline,
             np.zeros((count, policy.state_size())),
             flows,
-            groups,
+            np.empty((count, most_cohorts), COHORT),
             trace,
             self.records,
             self._ranks,
@@ -154,26 +173,47 @@ class Workload:
             self._rounder,
         )
         waits *= self.step_seconds
-        f = dict(zip(FLOW.names or (), zip(*flows.tolist(), strict=True), strict=True))
+        return self._summary(flows, waits, just_finished, int(breaches)), waits
+
+    def _summary(
+        self, flows: NDArray[np.void], waits: Floats, just_finished: float, breaches: int
+    ) -> Summary:
+        # Plain tuples by field: on a few stages, they sum far faster than arrays do.
+        by_stage = dict(zip(FLOW.names or (), zip(*flows.tolist(), strict=True), strict=True))
+        waiting, working = by_stage["waiting"], by_stage["working"]
         step_hours = self.step_seconds / 3600
-        worked = sum(steps / each for steps, each in zip(f["worked"], f["per_replica"], strict=True))
-        summary = Summary(
-            replica_hours=sum(f["alive"]) * step_hours,
-            idle_replica_hours=max(0.0, sum(f["alive"]) - worked) * step_hours,
-            mean_wait_seconds=sum(f["waited"]) * self.step_seconds / self.total if self.total else 0.0,
+        alive_steps = sum(by_stage["alive"])
+        busy_steps = sum(map(truediv, by_stage["worked"], by_stage["per_replica"]))
+        waited_seconds = sum(by_stage["waited"]) * self.step_seconds
+        return Summary(
+            replica_hours=alive_steps * step_hours,
+            idle_replica_hours=max(0.0, alive_steps - busy_steps) * step_hours,
+            mean_wait_seconds=waited_seconds / self.total if self.total else 0.0,
             p95_wait_seconds=p95(waits),
-            max_queue_depth=max(map(min, f["most_waiting"], f["limit"])),
-            scale_events=int(sum(f["events"])),
-            reversals=int(sum(f["reversals"])),
-            limit_breaches=int(breaches),
+            max_queue_depth=max(map(min, by_stage["most_waiting"], by_stage["queue_limit"])),
+            scale_events=int(sum(by_stage["events"])),
+            reversals=int(sum(by_stage["reversals"])),
+            limit_breaches=breaches,
             records_in=self.total,
-            records_out=f["arrived"][-1] - f["waiting"][-1] - f["working"][-1] + just_finished,
-            records_left=sum(f["waiting"]) + sum(f["working"]) - just_finished,
+            records_out=by_stage["arrived"][-1] - waiting[-1] - working[-1] + just_finished,
+            records_left=sum(waiting) + sum(working) - just_finished,
         )
-        return summary, waits
 
 
-def p95(waits_seconds: NDArray[Any]) -> float:
+def _copy(records: NDArray[np.void]) -> NDArray[np.void]:
+    """Copied as bytes, since NumPy copies a structured array a field at a time."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
+def _sampled_ranks(total: float) -> Floats:
+    """The positions in the load of the records whose waits are followed, and then infinity."""
+    # One record from each equal share of the load; the golden ratio keeps them off any beat in it.
+    samples = min(math.ceil(total), WAIT_SAMPLES)
+    within = (0.5 + np.arange(samples) * _GOLDEN_RATIO) % 1
+    return np.append((np.arange(samples) + within) * (total / max(samples, 1)), np.inf)
+
+
+def p95(waits_seconds: Floats) -> float:
     rank = math.ceil(0.95 * len(waits_seconds)) - 1
     return float(np.partition(waits_seconds, rank)[rank]) if len(waits_seconds) else 0.0
 

@@ -190,3 +190,16 @@ def test_a_log_read_as_text_replays_the_same():
     log = pd.DataFrame([STAGE | {"tick": t, "stage": "a", "queue_depth": 40 * t} for t in range(12)])
     text = log.astype(str).assign(replica_memory_bytes="1000 MiB")
     assert mn.replay(THEIRS, text)["proposed"].tolist() == mn.replay(THEIRS, log)["proposed"].tolist()
+
+
+def pid_proposals(policy, *readings):
+    log = pd.DataFrame([STAGE | reading | {"tick": t, "stage": "a"} for t, reading in enumerate(readings)])
+    return mn.replay(policy, log)["proposed"].tolist()
+
+
+def test_pids_integral_grows_with_a_lasting_error_up_to_the_need():
+    # Arrivals need 10 replicas, and 100 s of work waits: each 30 s tick adds 0.001 x 100 x 30 = 3.
+    behind = {"replicas": 10, "queue_depth": 50, "arrivals": 150}
+    policy = mn.PID(kp=0, ki=0.001, kd=0, target_wait_seconds=0)
+    assert pid_proposals(policy, *[behind] * 5) == [13, 16, 19, 20, 20]
+    assert pid_proposals(policy, *[behind | {"ready": 9}] * 2) == [10, 10]  # it rests while one starts

@@ -1,70 +1,16 @@
-"""The interface that every policy stands behind, and what a policy sees."""
+"""The interface that every policy stands behind."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from ...basics import units
 from ...basics.errors import InputError
 from ...basics.fields import Field, Record
 from ...basics.running import compiled
 from ..pipeline import Stage
-
-STAGE = np.dtype(
-    [
-        (name, np.float64)
-        for name in (
-            # As configured. NaN stands for "not given".
-            "records_per_second",
-            "min_replicas",
-            "max_replicas",
-            "replica_memory_bytes",
-            "startup_seconds",
-            "queue_limit",
-            "target_queue_depth",
-            # As observed at this tick.
-            "replicas",  # ready and starting
-            "ready",
-            "processing",  # replicas that hold a record
-            "queue_depth",
-            "held_back",  # records kept out by a full queue
-            "arrivals",  # records since the last tick
-            "utilization",  # share of the ready replicas' time spent working since the last tick
-            "stage_memory_bytes",
-            # The decision. Until it is made, these hold the last tick's.
-            "proposed",
-            "final",
-            "limited_by",
-        )
-    ]
-)
-PIPELINE = np.dtype(
-    [
-        (name, np.float64)
-        for name in (
-            "tick",
-            "elapsed_seconds",  # since the last tick
-            "in_flight",
-            "total_memory_bytes",
-            "max_replicas",  # the three limits; infinite where there is none
-            "cores",
-            "memory_bytes",
-            "memory_buffer",  # share of the memory limit to leave free
-            "own_limits",
-            "breach",
-        )
-    ]
-)
-_ARGUMENTS = (
-    numba.float64[::1],
-    numba.from_dtype(STAGE)[::1],
-    numba.from_dtype(PIPELINE)[::1],
-    numba.float64[:, ::1],
-)
-DECIDE = numba.void(*_ARGUMENTS)
+from .readings import DECIDE, Decide, Floats, Pipeline, Stages
+from .settings import Positions, Settings, compiled_with_names, in_order
 
 
 def tick_field(default_seconds: float) -> Field[float]:
@@ -84,10 +30,10 @@ class Policy(Record):
     own_limits: ClassVar[bool] = False  # whether `decide` applies the limits and sets `final` itself
 
     @staticmethod
-    def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
+    def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
         """Set `stage.proposed` for each stage. It is then rounded up and cut to the limits.
 
-        `settings` holds the fields in order, `pipeline[0]` what concerns all stages, and
+        `settings` holds the fields, by name and in order; `pipeline[0]` what concerns all stages; and
         `state[i]` numbers for stage i that start at zero and last from tick to tick.
         """
         raise NotImplementedError
@@ -99,17 +45,36 @@ class Policy(Record):
         return field.span
 
     def state_size(self) -> int:
+        """How many numbers `decide` keeps for each stage."""
         return 8
 
     def standing_replicas(self, stages: int) -> list[int]:
         """The replicas that already run when a simulation starts, where a stage does not say."""
         return [0] * stages
 
-    def settings(self, stages: int) -> NDArray[np.float64]:
-        return np.array(list(self._values.values()), float)
+    def exported(self) -> dict[str, float]:
+        """The settings, under the names that the system which runs this policy gives them."""
+        return {name: getattr(self, name) for name in self.fields}
 
-    def compiled(self) -> Callable[..., None]:
-        return compiled(type(self).decide, DECIDE)
+    def settings(self, stages: int) -> Floats:
+        """The array that `decide` is given. A built-in `decide` gets its own class's fields."""
+        names = (_built_in_decider(type(self)) or self).fields
+        return np.array([getattr(self, name) for name in names], float)
+
+    def setting_positions(self) -> Positions:
+        """Where a user's `decide` finds each name in that array."""
+        return in_order(self.fields)
+
+    def compiled(self) -> Decide:
+        if _built_in_decider(type(self)):
+            return compiled(type(self).decide, DECIDE)
+        return compiled_with_names(type(self).decide, self.setting_positions())
+
+
+def _built_in_decider(policy_class: type[Policy]) -> type[Policy] | None:
+    """The built-in policy whose `decide` this class runs, or None if a user wrote it."""
+    owner = next(parent for parent in policy_class.__mro__ if "decide" in vars(parent))
+    return owner if owner.__module__.startswith(f"{__package__}.") else None
 
 
 def as_policy(value: object) -> Policy:

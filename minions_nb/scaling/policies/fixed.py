@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...basics import units
 from ...basics.errors import InputError
@@ -11,6 +10,8 @@ from ...basics.fields import Field
 from ...scenario.scenario import is_many
 from ..pipeline import MOST_REPLICAS, Stage
 from .base import Policy
+from .readings import Floats, Pipeline, Stages
+from .settings import Positions, Settings, in_order
 
 
 def _counts(value: Any) -> float | tuple[float, ...]:
@@ -25,7 +26,7 @@ class Fixed(Policy):
     )
 
     @staticmethod
-    def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
+    def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
         for i, stage in enumerate(stages):
             stage.proposed = settings[i]
 
@@ -39,5 +40,15 @@ class Fixed(Policy):
             raise InputError(f"replicas: lists {len(counts)} counts for {stages} stages")
         return counts
 
-    def settings(self, stages: int) -> NDArray[np.float64]:
-        return np.array(self.standing_replicas(stages), float)
+    def settings(self, stages: int) -> Floats:
+        """A count for each stage, then any numbers that a subclass adds."""
+        added = [getattr(self, name) for name in self._added_fields()]
+        return np.array(self.standing_replicas(stages) + added, float)
+
+    def setting_positions(self) -> Positions:
+        added = self._added_fields()
+        return in_order(added, first=-len(added))  # from the end, since the number of stages varies
+
+    def _added_fields(self) -> list[str]:
+        added = [name for name in self.fields if name not in Fixed.fields]
+        return [name for name in added if isinstance(getattr(self, name), int | float)]

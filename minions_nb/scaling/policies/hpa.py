@@ -1,13 +1,14 @@
 """Kubernetes' Horizontal Pod Autoscaler, on the share of time that replicas are busy."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...basics import units
 from ...basics.fields import Field
 from .base import Policy, tick_field
+from .readings import Floats, Pipeline, Stages
+from .settings import Settings, by_name, in_order
 
 
 class HPA(Policy):
@@ -29,24 +30,30 @@ class HPA(Policy):
     tick_seconds = tick_field(15)
 
     @staticmethod
-    def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
-        target, _, tolerance, step, _ = settings
+    def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
+        settings = _by_name(settings)
+        tick = int(pipeline[0].tick)
         for i, stage in enumerate(stages):
             current = wish = stage.replicas
-            ratio = stage.utilization / target
+            ratio = stage.utilization / settings.target_utilization
             # On the way up, replicas that are still starting count as unused.
-            off = ratio * stage.ready / current - 1 if ratio > 1 else 1 - ratio
-            if stage.ready > 0 and off > tolerance + 1e-12:
+            off_target = ratio * stage.ready / current - 1 if ratio > 1 else 1 - ratio
+            if stage.ready > 0 and off_target > settings.tolerance + 1e-12:
                 wish = np.ceil(ratio * stage.ready - 1e-9)
-            if pipeline[0].tick == 0:
+            # A stage's state is a ring of its wishes over the scale-down window.
+            if tick == 0:
                 state[i, :] = current
-            state[i, int(pipeline[0].tick) % state.shape[1]] = wish
+            state[i, tick % state.shape[1]] = wish
             if wish < current:
                 wish = min(current, state[i].max())
-            stage.proposed = max(1, min(wish, max(2 * current, current + step, 4)))
+            most = max(2 * current, current + settings.scale_up_replicas, 4)
+            stage.proposed = max(1, min(wish, most))
 
     def state_size(self) -> int:
         return max(1, math.ceil(self.stabilization_seconds / self.tick_seconds))
 
     def standing_replicas(self, stages: int) -> list[int]:
         return [1] * stages
+
+
+_by_name = by_name(in_order(HPA.fields))

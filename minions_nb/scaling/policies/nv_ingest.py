@@ -9,56 +9,27 @@ from ...basics.fields import Field
 from ...basics.running import inner
 from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
 from .base import Policy
+from .readings import Floats, Pipeline, PipelineReading, StageReading, Stages
+from .settings import Settings, by_name, in_order
 
 _MB = 2.0**20
-# Columns of the state.
+# Columns of the state. The window of memory samples runs from _SAMPLES to the end, newest last.
 _INTEGRAL, _IDLE_TICKS, _COST_MB, _FLOOR, _MEAN_MB, _REPEATS, _SAMPLE_COUNT, _SAMPLES = range(8)
 
 
 @inner
-def _block_sum(values: Any, start: int, count: int) -> Any:
-    total, whole = 0.0, start + count - count % 8
-    if count >= 8:
-        a = b = c = d = e = f = g = h = 0.0
-        for i in range(start, whole, 8):
-            a, b, c, d = a + values[i], b + values[i + 1], c + values[i + 2], d + values[i + 3]
-            e, f, g, h = e + values[i + 4], f + values[i + 5], g + values[i + 6], h + values[i + 7]
-        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
-    for i in range(whole, start + count):
-        total += values[i]
-    return total
-
-
-@inner
-def _long_sum(values: Any, start: int, count: int) -> Any:
-    """A sum in NumPy's pairwise order. The last bit of a mean decides some roundings."""
-    todo, sums = [(start, count, 0)], [(0.0, -1)]
-    while todo:
-        start, count, depth = todo.pop()
-        if count > 128:
-            half = count // 2 - count // 2 % 8
-            todo += [(start + half, count - half, depth + 1), (start, half, depth + 1)]
-            continue
-        total = _block_sum(values, start, count)
-        while sums[-1][1] == depth:
-            total, depth = sums.pop()[0] + total, depth - 1
-        sums.append((total, depth))
-    return sums[-1][0]
-
-
-@inner
-def _window_mean(row: Any, sample_mb: float) -> Any:
+def _window_mean(row: Floats, sample_mb: float) -> float:
+    """Add a sample to a stage's window, and give the mean of those that it holds."""
     for i in range(_SAMPLES, len(row) - 1):
         row[i] = row[i + 1]
     row[-1] = sample_mb
     row[_SAMPLE_COUNT] = min(row[_SAMPLE_COUNT] + 1, len(row) - _SAMPLES)
     count = int(row[_SAMPLE_COUNT])
-    first = len(row) - count
-    return (_block_sum(row, first, count) if count <= 128 else _long_sum(row, first, count)) / count
+    return float(row[len(row) - count :].sum()) / count
 
 
 @inner
-def _cost_mb(stage: Any, state: Any, i: int) -> Any:
+def _cost_mb(stage: StageReading, state: Floats, i: int) -> float:
     """The mean of the latest readings per replica, and no less than the configured cost."""
     static = 5000.0 if np.isnan(stage.replica_memory_bytes) else max(stage.replica_memory_bytes / _MB, 1.0)
     measured = not np.isnan(stage.stage_memory_bytes)
@@ -66,22 +37,25 @@ def _cost_mb(stage: Any, state: Any, i: int) -> Any:
     state[i, _REPEATS] = state[i, _REPEATS] + 1 if sample == state[i, -1] else 0
     if state[i, _REPEATS] <= state.shape[1] - _SAMPLES:  # after that, the window is all this one reading
         state[i, _MEAN_MB] = _window_mean(state[i], sample)
-    return max(state[i, _MEAN_MB], static)
+    return max(float(state[i, _MEAN_MB]), static)
 
 
 @inner
-def _cut(stage: Any, replicas: float, limit: int) -> None:
+def _cut(stage: StageReading, replicas: float, limit: int) -> None:
     if replicas < stage.final:
         stage.final, stage.limited_by = replicas, limit
 
 
 @inner
-def _constrain(stages: Any, p: Any, state: Any) -> None:
-    used_mb, limit_mb, cap = p.total_memory_bytes / _MB, p.memory_bytes / _MB, min(p.max_replicas, p.cores)
-    cap_name = MAX_REPLICAS if p.max_replicas <= p.cores else CORES
+def _constrain(stages: Stages, pipeline: PipelineReading, state: Floats) -> None:
+    """nv-ingest's constraint manager: scale back what the stages ask for above their floors."""
+    used_mb, limit_mb = pipeline.total_memory_bytes / _MB, pipeline.memory_bytes / _MB
+    cap = min(pipeline.max_replicas, pipeline.cores)
+    cap_name = MAX_REPLICAS if pipeline.max_replicas <= pipeline.cores else CORES
     floors = asked = asked_mb = 0.0
     for i, stage in enumerate(stages):
-        floor = state[i, _FLOOR] = max(1.0, stage.min_replicas) if p.in_flight > 0 else stage.min_replicas
+        floor = max(1.0, stage.min_replicas) if pipeline.in_flight > 0 else stage.min_replicas
+        state[i, _FLOOR] = floor
         stage.final, stage.limited_by = stage.proposed, NO_LIMIT
         if used_mb > limit_mb and stage.final > 1:
             _cut(stage, max(floor, stage.final - max(1.0, stage.final // 4)), MEMORY)
@@ -127,18 +101,23 @@ class NvIngestPID(Policy):
     own_limits = True
 
     @staticmethod
-    def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
-        kp, ki, target, _, penalty_factor, boost, _ = settings
+    def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
+        settings = _by_name(settings)
         for i, stage in enumerate(stages):
             state[i, _COST_MB] = _cost_mb(stage, state, i)
             idle = stage.queue_depth == 0 and stage.processing == 0
             idle_ticks = state[i, _IDLE_TICKS] = state[i, _IDLE_TICKS] + 1 if idle else 0
-            own_target = target if np.isnan(stage.target_queue_depth) else stage.target_queue_depth
-            error = (stage.queue_depth - own_target) - min(8.0, penalty_factor * idle_ticks**2)
-            if stage.replicas < stage.max_replicas if error > 0 else stage.replicas > stage.min_replicas:
+            target = stage.target_queue_depth
+            if np.isnan(target):
+                target = settings.target_queue_depth
+            error = (stage.queue_depth - target) - min(8.0, settings.penalty_factor * idle_ticks**2)
+            room = stage.max_replicas - stage.replicas if error > 0 else stage.replicas - stage.min_replicas
+            if room > 0:
                 state[i, _INTEGRAL] += error
-            change = kp * error + ki * state[i, _INTEGRAL]
-            stage.proposed = stage.replicas + np.rint(change * boost if error > 0 else change)
+            change = settings.kp * error + settings.ki * state[i, _INTEGRAL]
+            if error > 0:
+                change *= settings.error_boost_factor
+            stage.proposed = stage.replicas + np.rint(change)
         _constrain(stages, pipeline[0], state)
 
     @classmethod
@@ -152,7 +131,13 @@ class NvIngestPID(Policy):
     def state_size(self) -> int:
         return _SAMPLES + self.window_size
 
+    def exported(self) -> dict[str, float]:
+        return {f"pid_{name}": getattr(self, name) for name in self.fields if name != "tick_seconds"}
+
     @property
     def config(self) -> dict[str, float]:
         """These settings under the names of nv-ingest's `ScalingConfig`."""
-        return {f"pid_{name}": value for name, value in self._values.items() if name != "tick_seconds"}
+        return self.exported()
+
+
+_by_name = by_name(in_order(NvIngestPID.fields))

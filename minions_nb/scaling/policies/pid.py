@@ -1,15 +1,37 @@
 """The kit's own controller: feed-forward on arrivals, and PID feedback on the backlog."""
 
-from typing import Any
-
 import numpy as np
 
 from ...basics import units
 from ...basics.fields import Field
+from ...basics.running import inner
 from ..pipeline import NO_LIMIT
 from .base import Policy
+from .readings import Floats, Pipeline, StageReading, Stages
+from .settings import Settings, by_name, in_order
 
-_RATE, _INTEGRAL, _BACKLOG, _SLOPE, _LEVEL, _IDLE_SECONDS, _WEIGHT = range(7)  # columns of the state
+# Columns of the state.
+_RATE = 0  # smoothed arrivals, in records per second
+_INTEGRAL = 1  # in replicas
+_BACKLOG = 2  # in seconds of one replica's work
+_SLOPE = 3  # the backlog's filtered change per second
+_LEVEL = 4  # the replicas wished for, before rounding
+_IDLE_SECONDS = 5
+_WEIGHT = 6  # how much of the smoothing window has been seen, so that the first ticks count in full
+
+
+@inner
+def _measure(
+    stage: StageReading, state: Floats, i: int, expected_per_second: float, seconds: float, smoothing: float
+) -> None:
+    """Bring stage i's arrival rate, backlog and slope up to date, `seconds` after the last tick."""
+    backlog = (stage.queue_depth + stage.held_back) / stage.records_per_second
+    if seconds:
+        arriving = max(expected_per_second, stage.arrivals / seconds)
+        state[i, _WEIGHT] += smoothing * (1 - state[i, _WEIGHT])
+        state[i, _RATE] += smoothing / state[i, _WEIGHT] * (arriving - state[i, _RATE])
+        state[i, _SLOPE] += 0.5 * ((backlog - state[i, _BACKLOG]) / seconds - state[i, _SLOPE])
+    state[i, _BACKLOG] = backlog
 
 
 class PID(Policy):
@@ -37,45 +59,45 @@ class PID(Policy):
     reads = ("records_per_second", "arrivals")
 
     @staticmethod
-    def decide(settings: Any, stages: Any, pipeline: Any, state: Any) -> None:
-        kp, ki, kd, target_seconds, headroom = settings[:5]
-        smoothing_seconds, down_seconds, hold_share, idle_seconds, buffer = settings[5:10]
-        p = pipeline[0]
-        p.memory_buffer = buffer
-        dt = p.elapsed_seconds
-        smooth, fall = 1 - np.exp(-dt / smoothing_seconds), 1 - np.exp(-dt / down_seconds)
+    def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
+        settings = _by_name(settings)
+        pipeline[0].memory_buffer = settings.memory_safety_buffer
+        seconds = pipeline[0].elapsed_seconds
+        smoothing = 1 - np.exp(-seconds / settings.smoothing_seconds)
+        fall = 1 - np.exp(-seconds / settings.scale_down_seconds)
         supply = np.inf  # the most records per second that the stages so far can pass on
-        offered = stages[0].arrivals / dt if dt else 0.0
+        offered = stages[0].arrivals / seconds if seconds else 0.0
         for i, stage in enumerate(stages):
+            _measure(stage, state, i, min(offered, supply), seconds, smoothing)
             row, rate = state[i], stage.records_per_second
-            waiting = stage.queue_depth + stage.held_back
-            if dt:
-                row[_WEIGHT] += smooth * (1 - row[_WEIGHT])
-                row[_RATE] += (
-                    smooth / row[_WEIGHT] * (max(min(offered, supply), stage.arrivals / dt) - row[_RATE])
-                )
-                row[_SLOPE] += 0.5 * ((waiting / rate - row[_BACKLOG]) / dt - row[_SLOPE])
-            row[_BACKLOG] = waiting / rate
             need = row[_RATE] / rate
-            error = row[_BACKLOG] - target_seconds * need
+            error = row[_BACKLOG] - settings.target_wait_seconds * need
             # Without this, a need of 1.5 replicas would be met by swinging between 1 and 2.
-            floor = max(1.0, stage.min_replicas, min(stage.replicas, np.ceil(hold_share * need - 0.1)))
+            to_hold = min(stage.replicas, np.ceil(settings.hold_share * need - 0.1))
+            floor = max(1.0, stage.min_replicas, to_hold)
             # The integral rests while more replicas cannot be had, or fewer would not help.
             held = stage.limited_by != NO_LIMIT or stage.ready < stage.replicas
             if (error > 0 and not held) or (error < 0 and stage.replicas > floor):
-                row[_INTEGRAL] += ki * error * dt
+                row[_INTEGRAL] += settings.ki * error * seconds
             row[_INTEGRAL] = min(max(row[_INTEGRAL], -need), need)
-            wish = max(0.0, headroom * need + kp * error + row[_INTEGRAL] + kd * row[_SLOPE])
+
+            feed_forward, proportional = settings.headroom * need, settings.kp * error
+            integral, derivative = row[_INTEGRAL], settings.kd * row[_SLOPE]
+            wish = max(0.0, feed_forward + proportional + integral + derivative)
             if i + 1 < len(stages) and stages[i + 1].held_back > 0:
                 # Blocked by the next stage: more replicas here would only wait too.
                 wish = min(wish, 1 + stages[i + 1].replicas * stages[i + 1].records_per_second / rate)
-            level = min(row[_LEVEL], stage.replicas) if dt else stage.replicas
+            level = min(row[_LEVEL], stage.replicas) if seconds else stage.replicas
             row[_LEVEL] = wish if wish > level else level + fall * (wish - level)
 
+            waiting = stage.queue_depth + stage.held_back
             working = waiting > 0 or stage.processing > 0 or stage.arrivals > 0 or offered > 0
-            row[_IDLE_SECONDS] = 0 if working else row[_IDLE_SECONDS] + dt
-            if not working and (row[_IDLE_SECONDS] >= idle_seconds or stage.replicas == 0):
+            row[_IDLE_SECONDS] = 0 if working else row[_IDLE_SECONDS] + seconds
+            if not working and (row[_IDLE_SECONDS] >= settings.idle_seconds or stage.replicas == 0):
                 row[_LEVEL] = row[_INTEGRAL] = stage.proposed = 0
             else:
                 stage.proposed = max(floor, np.rint(row[_LEVEL]))
             supply = min(supply, stage.max_replicas * rate)
+
+
+_by_name = by_name(in_order(PID.fields))

@@ -1,0 +1,77 @@
+"""What a policy sees at a tick. Compiled code gets NumPy records; these classes list their fields."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+class StageReading(Protocol):
+    """One stage: how it is configured, how it stands, and what is decided for it."""
+
+    # As configured. NaN stands for "not given".
+    records_per_second: float
+    min_replicas: float
+    max_replicas: float
+    replica_memory_bytes: float
+    startup_seconds: float
+    queue_limit: float
+    target_queue_depth: float
+    # As observed at this tick.
+    replicas: float  # ready and starting
+    ready: float
+    processing: float  # replicas that hold a record
+    queue_depth: float
+    held_back: float  # records kept out by a full queue
+    arrivals: float  # records since the last tick
+    utilization: float  # share of the ready replicas' time spent working since the last tick
+    stage_memory_bytes: float
+    # The decision. Until it is made, these hold the last tick's.
+    proposed: float
+    final: float
+    limited_by: float  # the code of the limit that cut it
+
+
+class PipelineReading(Protocol):
+    """What concerns all stages."""
+
+    tick: float
+    elapsed_seconds: float  # since the last tick
+    in_flight: float  # records queued or in progress
+    total_memory_bytes: float
+    max_replicas: float  # this and the next two are the limits; infinite where there is none
+    cores: float
+    memory_bytes: float
+    memory_buffer: float  # share of the memory limit to leave free
+    own_limits: float  # 1 where the policy applies the limits itself
+    breach: float  # the code of the limit that the decision exceeds
+
+
+Stages: TypeAlias = Sequence[StageReading]
+Pipeline: TypeAlias = Sequence[PipelineReading]  # of length one: Numba passes only arrays by reference
+
+
+def record_dtype(fields: type, align: bool = False) -> np.dtype[np.void]:
+    """The NumPy record that a class's annotations describe."""
+    return np.dtype(list(fields.__annotations__.items()), align=align)
+
+
+STAGE = record_dtype(StageReading)
+PIPELINE = record_dtype(PipelineReading)
+# Every policy compiles to this one signature, so the simulator is compiled only once.
+DECIDE = numba.void(
+    numba.float64[::1],  # settings
+    numba.from_dtype(STAGE)[::1],
+    numba.from_dtype(PIPELINE)[::1],
+    numba.float64[:, ::1],  # state
+)
+
+
+class Decide(Protocol):
+    """A compiled step with the signature `DECIDE`."""
+
+    def __call__(self, settings: Floats, stages: Stages, pipeline: Pipeline, state: Floats, /) -> None: ...
