@@ -18,7 +18,6 @@ dependencies:
   - numba>=0.63
   - numpy>=2.0
   - pandas>=3.0
-  - pillow>=10
   - pyarrow>=18
   - pydantic>=2.9
   - python-calamine>=0.3

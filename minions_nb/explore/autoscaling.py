@@ -56,12 +56,14 @@ class ScalingExplorer(Explorer):
     @property
     def policy(self) -> "Policy":
         return self._policy.replace(
-            **{name: v for name, v in self.changes.items() if name in self._policy.fields}
+            **{name: value for name, value in self.changes.items() if name in self._policy.fields}
         )
 
     @property
     def limits(self) -> Limits:
-        return self._limits.replace(**{name: v for name, v in self.changes.items() if name in Limits.fields})
+        return self._limits.replace(
+            **{name: value for name, value in self.changes.items() if name in Limits.fields}
+        )
 
     @property
     def load(self) -> "pd.Series[float]":
@@ -97,9 +99,9 @@ def scaling(
     from ..scaling.policies.pid import PID
 
     example = Stage("made-up example", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20)
-    chain = as_stages(example if stages is None else stages)
+    pipeline = as_stages(example if stages is None else stages)
     if load is None:
         load = _SHAPES["burst"](
-            0.7 * min(stage.records_per_second * min(stage.max_replicas, 64) for stage in chain)
+            0.7 * min(stage.records_per_second * min(stage.max_replicas, 64) for stage in pipeline)
         )
-    return ScalingExplorer(load, chain, as_policy(PID() if policy is None else policy), limits or Limits())
+    return ScalingExplorer(load, pipeline, as_policy(PID() if policy is None else policy), limits or Limits())

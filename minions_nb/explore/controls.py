@@ -20,6 +20,7 @@ _STOPS: dict[str, list[float]] = {
     "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],
     "bytes_per_component": sorted(set(units.COMPONENT_BYTES.values())),
 }
+_HUGE = 1e300  # whole numbers far past this overflow when they are formatted
 _STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 
@@ -52,7 +53,7 @@ class Control(w.HBox):  # type: ignore[misc]
         """Make the inputs show `.value`."""
 
 
-def _round(number: float, coarsely: bool) -> str:
+def _rounded_digits(number: float, coarsely: bool) -> str:
     """To two digits or, where a slider spans many decades, to one of ten steps in each."""
     if coarsely and number:
         decade = 10 ** math.floor(math.log10(number))
@@ -70,13 +71,15 @@ def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
         return list(range(math.ceil(low), int(high) + 1))
     logarithmic = high >= 20 * low > 0 or (field.kind.whole and not low)
     rough = np.geomspace(low or 1, high, 80) if logarithmic else np.linspace(low, high, 51)
-    rounded: set[float] = {low} if not low else {0} if not field.positive and logarithmic else set()
+    rounded: set[float] = set()
+    if low == 0 or (logarithmic and not field.positive):
+        rounded.add(0)  # which a log scale never reaches
     for value in rough.tolist():
         # Round in the unit that is shown: 1.5 GiB, 40 min.
         text = field.kind.show(round(value) if field.kind.whole else value)
         text = re.sub(
             r"^[\d.,e-]+",
-            lambda digits: _round(float(digits[0].replace(",", "")), high > 1000 * low > 0),
+            lambda digits: _rounded_digits(float(digits[0].replace(",", "")), high > 1000 * low > 0),
             text,
         )
         rounded.add(field.kind.parse(text) if not field.kind.whole else math.ceil(field.kind.exact(text)))
@@ -106,15 +109,18 @@ class Entry(Control):
             return proposal["value"]
 
     def show(self) -> None:
-        number = isinstance(self.value, int | float) and self.field.allows(self.value) and self.value < 1e300
-        self.text.value = (
-            self.field.show(self.value) if number else "" if self.value is None else str(self.value)
-        )
+        number = isinstance(self.value, int | float) and self.field.allows(self.value) and self.value < _HUGE
+        if number:
+            self.text.value = self.field.show(self.value)
+        else:
+            self.text.value = "" if self.value is None else str(self.value)
         if number and self.stops:
             self.slider.value = min(range(len(self.stops)), key=lambda i: abs(self.stops[i] - self.value))
 
 
 class Choice(Control):
+    """A drop-down list of names, each of which stands for a value."""
+
     def __init__(self, label: str, options: Mapping[str, object], value: object) -> None:
         self.options = dict(options)
         self.dropdown = w.Dropdown(options=list(options), layout={"width": "265px"})
@@ -147,18 +153,15 @@ class Inventory(Control):
                     fleet: Fleet | InputError = Fleet(path)
                 except InputError as error:
                     fleet = InputError(str(error).replace(str(path), name))
-            self.note.value = name + (
-                f", {human.plural(len(fleet), 'host')}" if isinstance(fleet, Fleet) else ""
+            self.note.value = (
+                f"{name}, {human.plural(len(fleet), 'host')}" if isinstance(fleet, Fleet) else name
             )
             self.value = fleet
 
     @traitlets.validate("value")
     def _as_fleet(self, proposal: Mapping[str, Any]) -> object:
+        value = proposal["value"]
         try:
-            return (
-                proposal["value"]
-                if isinstance(proposal["value"], Fleet | InputError | None)
-                else Fleet(proposal["value"])
-            )
+            return value if isinstance(value, Fleet | InputError | None) else Fleet(value)
         except InputError as error:
             return error

@@ -12,35 +12,37 @@ from matplotlib.figure import Figure
 
 from ..basics.errors import InputError
 from ..basics.progress import status_line
-from ..plot.canvas import Canvas, Panel
+from ..plot.canvas import SCREEN_DPI, WIDTH_INCHES
 from ..plot.chart import Chart
+from ..plot.redrawing import LiveCanvas
 from ..plot.style import RED, styled
 from .controls import Control, Entry
 
+_WIDTH_PIXELS = WIDTH_INCHES * SCREEN_DPI
 _SLOW_SECONDS = 0.25  # past this, say "Working…" and follow a slider only when it is let go
 
 
-def _framed(panels: tuple[Panel, ...]) -> Canvas:
-    canvas = Canvas(panels)
-    canvas.keep_background()
-    return canvas
-
-
 class Explorer(w.VBox):  # type: ignore[misc]
-    """`.controls` holds a control per field, `.chart` what is shown, and `.figure` its live figure.
+    """Controls, and the chart that a subclass's `make_chart` makes of them.
 
-    When the inputs are impossible, `.error` has the message that stands in the chart's place.
+    Attributes:
+        controls: A control for each input, by name.
+        changes: Only the inputs that the user has set, so that the rest stay derived.
+        chart: The chart on show, or None when the inputs are impossible.
+        figure: Its live matplotlib figure, which later charts may reuse.
+        error: The message that stands in the chart's place when the inputs are impossible.
+        image: The widget that holds the whole picture, as SVG.
     """
 
     def __init__(self, controls: Mapping[str, Control]) -> None:
         self.controls = dict(controls)
-        self.changes: dict[str, Any] = {}  # only what the user moved, so that the rest stays derived
+        self.changes: dict[str, Any] = {}
         self.chart: Chart | None = None
         self.figure: Figure | None = None
         self.error: str | None = None
-        self.image = w.Image(format="png", layout={"max_width": "100%", "width": "960px"})
+        self.image = w.Image(format="svg+xml", layout={"max_width": "100%", "width": f"{_WIDTH_PIXELS}px"})
         self.message, self.status = w.HTML(), w.Label(layout={"height": "20px"})
-        self._canvas = lru_cache(maxsize=16)(_framed)
+        self._canvas = lru_cache(maxsize=16)(LiveCanvas)
         self._following = self._slow = False
         panel = w.Box(list(controls.values()), layout={"flex_flow": "row wrap", "max_width": "980px"})
         super().__init__([panel, self.status, self.message, self.image])
@@ -72,15 +74,15 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def _update(self) -> None:
         started = time.monotonic()
-        self.status.value = "Working…" * self._slow
+        if self._slow:
+            self.status.value = "Working…"
         token = status_line.set(lambda text: setattr(self.status, "value", text))
         self.chart = self.figure = self.error = None
         try:
             chart = self.make_chart()
             with styled():
                 canvas = self._canvas(tuple(part.panel for part in chart.parts))
-                canvas.show(chart.parts, chart.finding, chart.footer)
-                self.image.value = canvas.png()
+                self.image.value = canvas.svg(chart.parts, chart.finding, chart.footer)
             self.chart, self.figure = chart, canvas.figure
         except InputError as error:
             self.error = str(error)
@@ -114,7 +116,13 @@ class Explorer(w.VBox):  # type: ignore[misc]
     def __repr__(self) -> str:
         return f"Explorer: {self.error or repr(self.chart)}"
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """The widget, with a picture for readers who have no kernel and a text for nbval."""
-        picture = {"image/png": b64encode(self.image.value).decode()} if self.chart else {}
-        return {**super()._repr_mimebundle_(**options), **picture, "text/plain": repr(self)}
+    def _repr_mimebundle_(self, **options: object) -> tuple[dict[str, object], dict[str, object]]:
+        """The widget, with a picture for readers who have no kernel and a text for nbval.
+
+        The picture is a PNG because nbval compares SVG, which depends on a machine's fonts.
+        """
+        data = {**super()._repr_mimebundle_(**options), "text/plain": repr(self)}
+        if self.chart is None:
+            return data, {}
+        picture = b64encode(self.chart.render("png")).decode()
+        return data | {"image/png": picture}, {"image/png": {"width": _WIDTH_PIXELS}}

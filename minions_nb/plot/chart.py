@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from ..basics.errors import InputError
 from ..display import as_csv
 from ..read.files import PathLike, write_whole
-from .canvas import SCREEN_DPI, Canvas, Part, frame, wrap
-from .style import GREY, styled
+from .canvas import SCREEN_DPI, Canvas, Part, frame
+from .style import GREY, styled, wrap
 
 # No date and no version, so that the same chart is the same bytes.
 _METADATA: dict[str, dict[str, None]] = {
@@ -33,7 +33,15 @@ def expect_table(table: object, column: str, source: str) -> None:
 
 class Chart:
     """Shows itself in a notebook. Its text form, which nbval compares, is the finding and a
-    fingerprint of `.data`: a changed value changes it, and a changed size or style does not."""
+    fingerprint of `.data`: a changed value changes it, and a changed size or style does not.
+
+    Attributes:
+        finding: What the chart says, which is its title.
+        data: The table behind it.
+        footer: Its assumptions.
+        parts: Its panels from the top down, each with the function that draws its data.
+        figure: The matplotlib figure, made when it is first needed.
+    """
 
     def __init__(
         self, finding: str, data: pd.DataFrame, footer: str, parts: Sequence[Part], ax: Axes | None = None
@@ -100,5 +108,6 @@ class Chart:
     def __repr__(self) -> str:
         return f"{self.finding} [data {self.fingerprint}]"
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
-        return self.render("png", 1.5 * SCREEN_DPI), {"width": round(self.figure.get_figwidth() * SCREEN_DPI)}
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """Twice the pixels of the width that it is shown at, so that it is sharp on a Retina screen."""
+        return self.render("png"), {"width": round(self.figure.get_figwidth() * SCREEN_DPI)}

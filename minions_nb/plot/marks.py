@@ -1,8 +1,8 @@
-"""Marks that several charts use."""
+"""Marks that several charts use. `look` is always further properties of the matplotlib artist."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,32 +10,37 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.text import Text
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Transform, offset_copy
+from numpy.typing import ArrayLike, NDArray
 
 from ..basics import human
 from .scales import Axis
-from .style import INK, RED
+from .style import INK, RED, printable
+
+Floats = NDArray[np.floating]
 
 
-def line(ax: Axes, x: Any, y: Any, color: str, **look: Any) -> None:
+def line(ax: Axes, x: ArrayLike, y: ArrayLike, color: str, **look: Any) -> None:
     # `add_artist` and its kin skip the autoscaling that `plot` pays for; the frame has set the limits.
     ax.add_artist(Line2D(x, y, color=color, **look))
 
 
-def dots(ax: Axes, x: Any, y: Any, color: str, marker: str = "o", size: float = 8, **look: Any) -> None:
+def dots(
+    ax: Axes, x: ArrayLike, y: ArrayLike, color: str, marker: str = "o", size: float = 8, **look: Any
+) -> None:
     line(ax, x, y, color, marker=marker, markersize=size, linestyle="", clip_on=False, **look)
 
 
-def band(ax: Axes, x: Any, lows: Any, highs: Any, color: str, **look: Any) -> None:
-    outline = np.column_stack([np.r_[x, x[::-1]], np.r_[lows, highs[::-1]]])
+def band(ax: Axes, x: ArrayLike, lows: ArrayLike, highs: ArrayLike, color: str, **look: Any) -> None:
+    outline = np.column_stack([np.append(x, np.flip(x)), np.append(lows, np.flip(highs))])
     ax.add_artist(Polygon(outline, facecolor=color, linewidth=0, **look))
 
 
 def bars(
     ax: Axes,
-    rows: Any,
-    lefts: Any,
-    rights: Any,
+    rows: ArrayLike,
+    lefts: ArrayLike,
+    rights: ArrayLike,
     colors: str | Sequence[str],
     height: float = 0.64,
     **look: Any,
@@ -43,7 +48,7 @@ def bars(
     middles, lefts, rights = np.broadcast_arrays(np.asarray(rows, float), lefts, rights)
     x = np.stack([lefts, rights, rights, lefts], axis=-1)
     y = middles[:, None] + np.array([-0.5, -0.5, 0.5, 0.5]) * height
-    corners: Any = np.stack([x, y], axis=-1)
+    corners = list(np.stack([x, y], axis=-1))
     ax.add_collection(PolyCollection(corners, facecolors=colors, linewidths=0, **look), autolim=False)
 
 
@@ -56,15 +61,15 @@ def label(
     *,
     dx: float = 6,
     dy: float = 0,
-    transform: Any = None,
-    va: Any = "center",
+    transform: Transform | None = None,
+    va: Literal["top", "center", "bottom"] = "center",
     size: float = 9,
     **look: Any,
 ) -> None:
     """Text beside a point: to its right, or to its left if `dx` is negative."""
     moved = offset_copy(transform or ax.transData, ax.get_figure(root=True), dx, dy, "points")
-    side: Any = "left" if dx > 0 else "right" if dx else "center"
-    artist = Text(x, y, text, color=color, verticalalignment=va, horizontalalignment=side, **look)
+    side: Literal["left", "right", "center"] = "left" if dx > 0 else "right" if dx else "center"
+    artist = Text(x, y, printable(text), color=color, verticalalignment=va, horizontalalignment=side, **look)
     artist.set_fontsize(size)  # through keywords, these three cost more than the rest together
     artist.set_transform(moved)
     artist.set_clip_on(False)
@@ -95,9 +100,23 @@ def deadline(ax: Axes, axis: Axis, seconds: float | None) -> None:
         upright(ax, axis, seconds, f"deadline {human.duration(seconds)}", RED)
 
 
-def row_label(ax: Axes, x: float, row: float, text: str, color: str = INK, dx: float = 6) -> None:
-    """On a white ground, so that a dashed line behind it does not strike it through."""
-    label(ax, x, row, text, color, dx=dx, bbox={"facecolor": "white", "linewidth": 0, "pad": 1})
+def row_label(
+    ax: Axes,
+    x: float,
+    row: float,
+    text: str,
+    color: str = INK,
+    dx: float = 6,
+    line_at: float | None = math.inf,
+) -> None:
+    """On a white ground, so that a dashed line behind it does not strike it through.
+
+    The ground is slow to draw, so it is left out if the line's place, `line_at`, is None or to the left.
+    """
+    if line_at is None or line_at <= x:
+        label(ax, x, row, text, color, dx=dx)
+    else:
+        label(ax, x, row, text, color, dx=dx, bbox={"facecolor": "white", "linewidth": 0, "pad": 1})
 
 
 def spread_apart(shares: Sequence[float], gap: float) -> list[float]:
@@ -105,4 +124,5 @@ def spread_apart(shares: Sequence[float], gap: float) -> list[float]:
     order = np.argsort(shares)
     steps = gap * np.arange(len(order))
     placed = np.maximum.accumulate(np.clip(np.asarray(shares, float)[order], 0, 1) - steps)
-    return (np.minimum(placed, 1 - steps[-1:]) + steps)[np.argsort(order)].tolist()  # type: ignore[no-any-return]
+    placed = np.minimum(placed, 1 - steps[-1:]) + steps
+    return [float(share) for share in placed[np.argsort(order)]]

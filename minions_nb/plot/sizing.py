@@ -1,10 +1,13 @@
 """Charts of one budget: memory headroom, where the bytes go, and the bound."""
 
 import math
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from ..basics import human
 from ..scenario.scenario import Scenario, as_scenario
@@ -19,16 +22,49 @@ from .style import BLUE, GREY, INK, ORANGE, PALE, RED
 
 MOST_ROWS = 14
 PARTS = {"Model downloads": "model_transfer_bytes", "Inputs": "input_bytes", "Outputs": "raw_output_bytes"}
-_SHORT_OF = ("short of memory", "over the GPU limit", "short of disk", "not Apple silicon")
+# For each of headroom's reasons: its words, and how to show the bytes that a Mac lacks.
+_SHORTAGES = {
+    "memory": ("short of memory", human.memory),
+    "GPU limit": ("over the GPU limit", human.memory),
+    "disk": ("short of disk", human.size),
+}
 
 
-def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
+class _Band(NamedTuple):
+    """The Macs that share a row of the chart.
+
+    Attributes:
+        name: The row's label.
+        macs: Their positions in the headroom table.
+    """
+
+    name: str
+    macs: NDArray[np.intp]
+
+
+def _reason_words(reason: str) -> str:
+    return _SHORTAGES[reason][0] if reason in _SHORTAGES else reason
+
+
+def _why_not(reasons: list[str], lacks_bytes: NDArray[np.int64]) -> str:
+    """Why these Macs cannot take the model, and by how much where that is a size."""
+    [(reason, count)] = Counter(reasons).most_common(1)
+    if count < len(reasons):
+        return f"mostly {_reason_words(reason)}"
+    if reason not in _SHORTAGES:
+        return reason
+    words, show = _SHORTAGES[reason]
+    amount = show(lacks_bytes.max())
+    return f"{words} by up to {amount}" if np.ptp(lacks_bytes) else f"{words} by {amount}"
+
+
+def _bands(table: pd.DataFrame, most_rows: int) -> list[_Band]:
     """A row per Mac; for more Macs, per memory size; for more sizes, per band of sizes. Smallest first."""
     available = table["available_memory_bytes"].to_numpy()
     order = np.argsort(available, kind="stable")
     if len(order) <= most_rows:
         names = table["host"].tolist()
-        return [(names[i], np.array([i])) for i in order]
+        return [_Band(names[i], np.array([i])) for i in order]
     starts = np.flatnonzero(np.diff(available[order])) + 1
     if len(starts) >= most_rows:
         even = np.arange(1, most_rows - 1) * len(order) / (most_rows - 1)
@@ -36,49 +72,46 @@ def _bands(table: pd.DataFrame, most_rows: int) -> list[tuple[str, np.ndarray]]:
         wanted = np.r_[even, too_small or even[0]]
         starts = np.unique(starts[np.minimum(np.searchsorted(starts, wanted), len(starts) - 1)])
     return [
-        (f"{human.plural(len(band), 'Mac')}, {human.span(available[band[[0, -1]]], human.memory)}", band)
+        _Band(f"{human.plural(len(band), 'Mac')}, {human.span(available[band[[0, -1]]], human.memory)}", band)
         for band in np.split(order, starts)
     ]
 
 
 def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS) -> Part:
     bands, required_bytes = _bands(table, most_rows), s.required_memory_bytes
-    spare, lacks = table["headroom_bytes"].to_numpy(), table["lacks_bytes"].to_numpy()
-    reasons = table["reason"].cat.codes.to_numpy()
-    least = np.array([spare[band].min() for _, band in bands])
-    fits = np.array([(reasons[band] < 0).any() for _, band in bands]) & (least >= 0)
-    x = scales.linear("Available memory", max(least.max() + required_bytes, required_bytes), human.memory)
+    spare_bytes, lacks_bytes = table["headroom_bytes"].to_numpy(), table["lacks_bytes"].to_numpy()
+    can_take, reasons = table["fits"].to_numpy(), table["reason"].to_numpy()
+    least_bytes = np.array([spare_bytes[band.macs].min() for band in bands])
+    fits = np.array([can_take[band.macs].any() for band in bands]) & (least_bytes >= 0)
+    x = scales.linear("Available memory", required_bytes + max(least_bytes.max(), 0), human.memory)
 
-    def words(band: np.ndarray) -> str:
-        fitting, others = band[reasons[band] < 0], band[reasons[band] >= 0]
-        if len(fitting):
-            room = f"{human.memory(spare[fitting].min())} spare"
-            return f"{len(fitting):,} with {room}; {len(others):,} cannot" if len(others) else room
-        code = np.bincount(reasons[others]).argmax()
-        if (reasons[others] != code).any():
-            return f"mostly {_SHORT_OF[code]}"
-        amount = (human.size if code == 2 else human.memory)(lacks[others].max())
-        return _SHORT_OF[code] + f" by {'up to ' * bool(np.ptp(lacks[others]))}{amount}" * bool(code != 3)
+    def words(macs: NDArray[np.intp]) -> str:
+        fitting, others = macs[can_take[macs]], macs[~can_take[macs]]
+        if not len(fitting):
+            return _why_not(reasons[others].tolist(), lacks_bytes[others])
+        room = f"{human.memory(spare_bytes[fitting].min())} spare"
+        return f"{len(fitting):,} with {room}; {len(others):,} cannot" if len(others) else room
 
     def draw(ax: Axes) -> None:
-        at, ends = np.arange(len(bands)), least + required_bytes
+        at, ends = np.arange(len(bands)), least_bytes + required_bytes
         marks.bars(ax, at, 0, ends, [BLUE if ok else ORANGE for ok in fits], label="available")
         marks.bars(ax, at[fits], 0, required_bytes, PALE, label="needed")
         marks.upright(ax, x, required_bytes, f"needs {human.memory(required_bytes)}")
-        for row, (_, band) in enumerate(bands):
-            marks.row_label(ax, ends[row], row, words(band))
+        for row, band in enumerate(bands):
+            marks.row_label(ax, ends[row], row, words(band.macs), line_at=required_bytes)
 
     keys = Key("model and working memory", PALE), Key("headroom", BLUE), Key("cannot take the model", ORANGE)
-    y = scales.rows([name for name, _ in bands], 3, above=1 / most_rows)
+    y = scales.rows([band.name for band in bands], 3, above=1 / most_rows)
     return Part(Panel(x, y, keys, height=1.25, right_inches=2.6), draw)
 
 
 def memory_finding(s: Scenario, table: pd.DataFrame) -> str:
     fits, need = table["fits"].to_numpy(), human.memory(s.required_memory_bytes)
     if not fits.any():
-        reason = _SHORT_OF[np.bincount(table["reason"].cat.codes).argmax()]
-        which = "most are" if table["reason"].nunique() > 1 else "each is"
-        return f"No Mac can take the model, which needs {need}: {which} {reason}"
+        reasons = Counter(table["reason"].tolist())
+        [(commonest, _)] = reasons.most_common(1)
+        which = "most are" if len(reasons) > 1 else "each is"
+        return f"No Mac can take the model, which needs {need}: {which} {_reason_words(commonest)}"
     spare = human.memory(table["headroom_bytes"].to_numpy()[fits].min())
     everyone = f"All {len(fits):,} Macs" if len(fits) > 1 else "The Mac"
     who = everyone if fits.all() else f"{fits.sum():,} of {len(fits):,} Macs"
@@ -92,16 +125,16 @@ def headroom(scenario: Scenario, ax: Axes | None = None) -> Chart:
     return Chart(memory_finding(s, table), table, footers.memory(s), [_headroom_part(s, table)], ax)
 
 
-def _moved(b: verdicts.Bound) -> pd.DataFrame:
-    sizes_bytes = np.array([b.results[name] for name in PARTS.values()])
-    seconds = link_seconds(sizes_bytes, float(b.scenario.shared_bytes_per_second))
+def _transfers_table(result: verdicts.Bound) -> pd.DataFrame:
+    sizes_bytes = np.array([result.results[name] for name in PARTS.values()])
+    seconds = link_seconds(sizes_bytes, float(result.scenario.shared_bytes_per_second))
     return pd.DataFrame({"part": list(PARTS), "transfer_bytes": sizes_bytes, "link_seconds": seconds})
 
 
 def transfer(scenario: Scenario, ax: Axes | None = None) -> Chart:
     """Where the bytes go: model downloads, inputs and outputs, as shares of the total."""
     s = as_scenario(scenario)
-    table = _moved(verdicts.bound(s))
+    table = _transfers_table(verdicts.bound(s))
     total_bytes = table["transfer_bytes"].sum()
     shares = table["transfer_bytes"].to_numpy() / total_bytes
     largest = int(shares.argmax())
@@ -141,36 +174,46 @@ def times_part(
             at = [row for row in range(len(rows)) if colors[row] == color and 0 < seconds[row] < math.inf]
             marks.dots(ax, ends[at], at, color)
         for row, (_, words, _) in enumerate(rows.values()):
-            marks.row_label(ax, ends[row], row, words, dx=8)
+            marks.row_label(ax, ends[row], row, words, dx=8, line_at=deadline_seconds)
 
     return Part(Panel(x, scales.rows(list(rows)), height=height, right_inches=1.5), draw)
 
 
-def _bound_part(b: verdicts.Bound) -> Part:
+def _bound_part(result: verdicts.Bound) -> Part:
     rows = {}
     for part, name in PARTS.items():
-        seconds = link_seconds(b.results[name], b.scenario.shared_bytes_per_second)
-        rows[part] = seconds, f"{human.duration(seconds)}, {human.size(b.results[name])}", GREY
-    late = b.verdict in ("ruled out", "use fewer Macs")
-    total = f"at least {human.duration(b.seconds)}" if b.usable_workers else "no Mac can take the model"
-    rows["All transfers"] = b.seconds, total, RED if late else BLUE
-    if late and b.usable_workers and b.floor_seconds < b.seconds:
-        rows["With the fewest Macs"] = b.floor_seconds, f"at least {human.duration(b.floor_seconds)}", INK
-    return times_part(rows, b.scenario.deadline_seconds)
+        seconds = link_seconds(result.results[name], result.scenario.shared_bytes_per_second)
+        rows[part] = seconds, f"{human.duration(seconds)}, {human.size(result.results[name])}", GREY
+    late = result.verdict in ("ruled out", "use fewer Macs")
+    total = (
+        f"at least {human.duration(result.seconds)}" if result.usable_workers else "no Mac can take the model"
+    )
+    rows["All transfers"] = result.seconds, total, RED if late else BLUE
+    if late and result.usable_workers and result.floor_seconds < result.seconds:
+        rows["With the fewest Macs"] = (
+            result.floor_seconds,
+            f"at least {human.duration(result.floor_seconds)}",
+            INK,
+        )
+    return times_part(rows, result.scenario.deadline_seconds)
 
 
 def bound(scenario: Scenario, ax: Axes | None = None) -> Chart:
     """The time that transfers alone must take, against the deadline."""
-    b = verdicts.bound(s := as_scenario(scenario))
-    table = _moved(b).assign(bound_seconds=b.seconds, deadline_seconds=float(s.deadline_seconds or math.nan))
-    return Chart(b.finding, table, footers.transfers(s), [_bound_part(b)], ax)
+    s = as_scenario(scenario)
+    result = verdicts.bound(s)
+    table = _transfers_table(result).assign(
+        bound_seconds=result.seconds, deadline_seconds=float(s.deadline_seconds or math.nan)
+    )
+    return Chart(result.finding, table, footers.transfers(s), [_bound_part(result)], ax)
 
 
 def budget(scenario: Scenario) -> Chart:
     """Headroom above and the bound below: the whole budget on one slide."""
-    b, table = verdicts.bound(s := as_scenario(scenario)), hosts.headroom(s)
-    parts = [_headroom_part(s, table, 8), _bound_part(b)]
-    finding = f"{memory_finding(s, table)}. {b.finding}" if b.usable_workers else b.finding
-    totals = {name: b.results[name] for name in (*PARTS.values(), "total_transfer_bytes", BOUND)}
+    s = as_scenario(scenario)
+    result, table = verdicts.bound(s), hosts.headroom(s)
+    parts = [_headroom_part(s, table, 8), _bound_part(result)]
+    finding = f"{memory_finding(s, table)}. {result.finding}" if result.usable_workers else result.finding
+    totals = {name: result.results[name] for name in (*PARTS.values(), "total_transfer_bytes", BOUND)}
     data = pd.DataFrame({str(name): table[name].array for name in table} | totals, copy=False)
     return Chart(finding, data, footers.transfers(s), parts)

@@ -1,7 +1,9 @@
 import io
+from base64 import b64decode
+from collections import Counter
 from datetime import datetime
+from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -49,8 +51,17 @@ EXPLORERS = {
 TYPED = {"start": "Mon 08:00", "schedule": "Sat-Sun"}
 
 
-def pixels(png):
-    return np.asarray(Image.open(io.BytesIO(png)).convert("L"), float)
+def shapes(svg):
+    """Each text, outline, marker and image of an SVG, with where it is."""
+    drawn = [
+        e for e in ElementTree.fromstring(svg).iter() if e.tag.endswith(("text", "path", "use", "image"))
+    ]
+    where = ("d", "x", "y", "transform", "style")
+    return Counter(
+        ((e.text or "").strip(), *map(e.get, where))
+        for e in drawn
+        if "id" not in e.attrib or e.tag.endswith("image")
+    )
 
 
 def test_every_explorer_is_covered():
@@ -77,7 +88,7 @@ def test_every_control_redraws_the_chart_of_the_new_inputs(name):
         holders = [getattr(explorer, part, None) for part in ("scenario", "policy", "limits")]
         if isinstance(control, Entry) and field != "load_scale" and name != "placement":
             assert [getattr(one, field) for one in holders if hasattr(one, field)] == [control.value]
-        assert explorer.image.value != before or field in ("records", "shared_bytes_per_second"), field
+        assert explorer.image.value != before, field
 
 
 @pytest.mark.parametrize("name", EXPLORERS)
@@ -86,9 +97,14 @@ def test_the_live_picture_is_the_charts_picture(name):
     control = next(control for control in explorer.controls.values() if isinstance(control, Entry))
     for step in (-9, 1, 1):
         control.slider.value += step
-    live, fresh = pixels(explorer.image.value), pixels(explorer.chart.render("png", 96))
-    blurred = (live - fresh).reshape(27, 20, 48, 20).mean(axis=(1, 3))  # letters may sit a pixel apart
-    assert abs(blurred).max() < 20
+    live, fresh = shapes(explorer.image.value), shapes(explorer.chart.render("svg", 96))
+    assert live == fresh
+
+
+def test_a_reader_with_no_kernel_gets_a_picture_that_is_sharp_at_twice_the_scale():
+    data, metadata = mn.explore.budget(FOUR)._repr_mimebundle_()
+    assert Image.open(io.BytesIO(b64decode(data["image/png"]))).width == 2 * metadata["image/png"]["width"]
+    assert "image/svg+xml" not in data  # nbval would compare it
 
 
 def test_a_typed_value_reaches_the_plotted_data():

@@ -1,5 +1,6 @@
 import io
 from itertools import combinations
+from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
@@ -10,7 +11,9 @@ from matplotlib.text import Text
 from PIL import Image
 
 import minions_nb as mn
-from minions_nb.plot import style
+from minions_nb.basics import human
+from minions_nb.plot import scales, style
+from minions_nb.plot.redrawing import LiveCanvas
 from tests.common import AWKWARD_NAMES, BOUND, FOUR, OFFICE, refused
 
 plot = mn.plot
@@ -19,6 +22,7 @@ LOAD, STAGE = (
     mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20),
 )
 GRID = mn.sweep(FOUR, records=["1M", "10M", "100M"], shared_bytes_per_second=["100 MB/s", "1 GB/s"])
+AXES = "records", "shared_bytes_per_second"
 MANY = pd.DataFrame({"host": range(5000), "available_memory_bytes": np.arange(1, 5001) * 10**7})
 MIXED = pd.DataFrame({"host": range(9000), "memory": [8, 128] * 4500, "chip": ["M1", "M2", "Intel"] * 3000})
 CHARTS = {
@@ -31,6 +35,13 @@ CHARTS = {
     "bound": lambda **k: plot.bound(FOUR.replace(deadline_seconds=150), **k),
     "budget": lambda: plot.budget(OFFICE),
     "sweep": lambda **k: plot.sweep(GRID, "records", "shared_bytes_per_second", "10 min", **k),
+    "sweep of many": lambda **k: plot.sweep(
+        mn.sweep(FOUR, records=np.geomspace(1e3, 1e9, 200).astype(int), vector_dimensions=range(1, 4000, 99)),
+        deadline_seconds="1 h",
+        current=FOUR,
+        **k,
+    ),
+    "sweep with the current scenario": lambda **k: plot.sweep(GRID, *AXES, current=FOUR, **k),
     "sweep as lines": lambda **k: plot.sweep(GRID, "records", deadline_seconds=600, **k),
     "sensitivity": lambda **k: plot.sensitivity(FOUR, **k),
     "fleet": lambda **k: plot.fleet(OFFICE, ["e5-small-v2", mn.Model("large", "28 GB", "28 GB", 8)], **k),
@@ -182,3 +193,113 @@ def test_office_hours_are_when_the_schedules_take_macs_away():
     s = FOUR.replace(records_per_second=1, schedule="Tue-Sun; Mon 00:00-09:00, 18:00-24:00")
     [shaded] = plot.burndown(s).figure.axes[0].collections[0].get_paths()
     assert set(shaded.vertices[:, 0]) == {9 * 3600, 18 * 3600}
+
+
+def test_a_notebooks_picture_has_two_pixels_a_point():
+    png, metadata = plot.bound(FOUR)._repr_png_()
+    assert Image.open(io.BytesIO(png)).width == 2 * metadata["width"]
+
+
+ODD = "a\x00\x08\x1b\uffffz"
+ODD_STAGE = mn.Stage(ODD, 0.5, 1, 64)
+WITH_ODD_TEXT = {
+    "host": lambda: plot.headroom(FOUR.replace(fleet=pd.DataFrame({"host": [ODD], "memory": 16}))),
+    "stage": lambda: plot.trace(mn.simulate(LOAD, ODD_STAGE, mn.PID())),
+    "model": lambda: plot.fleet(OFFICE, [mn.Model(ODD, "1 GB", "1 GB", 8), "e5-small-v2"]),
+    "action": lambda: plot.actions(mn.rank(FOUR.replace(records_per_second=100), {ODD: {"records": 5}})),
+    "footer": lambda: plot.sweep(GRID.assign(held=ODD)),
+    "line": lambda: plot.sweep(GRID.assign(model=[ODD, "b"] * 3), "records", by="model"),
+}
+
+
+@pytest.mark.parametrize("name", WITH_ODD_TEXT)
+def test_a_control_character_leaves_valid_svg(name):
+    chart = WITH_ODD_TEXT[name]()
+    with style.styled():
+        live = LiveCanvas([part.panel for part in chart.parts]).svg(chart.parts, chart.finding, chart.footer)
+    for svg in (live, chart.render("svg")):
+        assert "a\ufffd\ufffd\ufffd\ufffdz" in "".join(ElementTree.fromstring(svg).itertext())
+
+
+def test_a_sweep_keeps_its_deadline_and_footer_through_a_merge():
+    grid = GRID.assign(deadline_seconds=600.0, held=pd.Categorical(["With a test."] * 6))
+    merged = grid.merge(pd.DataFrame({"records": [10**6, 10**7, 10**8], "note": list("abc")}))
+    chart = plot.sweep(merged, *AXES)
+    assert chart.finding == "Transfers alone miss the 10 min deadline in 2 of 6 cases"
+    assert chart.footer.endswith("With a test.")
+    assert plot.sweep(merged, *AXES, "1 h").finding == "Transfers alone miss the 1 h deadline in 1 of 6 cases"
+
+
+def test_a_sweep_without_those_columns_gives_its_range():
+    grid = GRID[[*AXES, BOUND]]
+    grid.attrs = {"deadline_seconds": 600, "held": "Stale."}
+    chart = plot.sweep(grid)
+    assert chart.finding == "Least transfer time runs from 21.1 s to 1.45 h over these 6 cases"
+    assert "Stale" not in chart.footer
+
+
+def test_each_row_is_judged_against_its_own_deadline():
+    grid = mn.sweep(FOUR, records=["1M", "10M"], deadline_seconds=[100, 300, 900])  # 211 s and 667 s
+    for axes in ({"y": "deadline_seconds"}, {"by": "deadline_seconds"}):
+        finding = plot.sweep(grid, "records", **axes).finding
+        assert finding == "Transfers alone miss the case's own deadline in 3 of 6 cases"
+    assert list(line(plot.sweep(grid, "deadline_seconds"), "deadline").get_ydata()) == [100, 300, 900]
+
+
+def test_the_border_runs_between_cases_that_miss_and_cases_that_meet():
+    border = line(plot.sweep(GRID, *AXES, "1 h"), "limit").get_xydata()
+    assert set(map(tuple, border[~np.isnan(border[:, 0])])) == {(1.5, -0.5), (1.5, 0.5), (2.5, 0.5)}
+
+
+def test_the_colour_bar_has_the_heat_maps_scale():
+    [ax] = plot.sweep(GRID, *AXES).figure.axes
+    [bar], norm = ax.child_axes, ax.collections[0].norm
+    assert bar.get_ylim() == pytest.approx((norm.vmin, norm.vmax)) == (10, 6 * 3600)
+
+
+def test_the_current_scenario_is_marked_between_the_swept_values():
+    chart = plot.sweep(GRID, *AXES, current=FOUR.replace(records="55M", shared_bytes_per_second="1 GB/s"))
+    assert line(chart, "current").get_xydata().tolist() == [[1.5, 1]]
+    assert "current scenario" in [text.get_text() for text in chart.figure.axes[0].get_legend().texts]
+    outside = plot.sweep(GRID, *AXES, current=FOUR.replace(records=5))
+    assert "is outside the swept values" in outside.footer and not outside.figure.axes[0].lines
+
+
+def test_a_reason_that_the_chart_does_not_know_is_shown_as_it_is(monkeypatch):
+    table = mn.headroom(FOUR).assign(fits=False, reason=pd.Categorical(["on loan"] * 4))
+    monkeypatch.setattr("minions_nb.plot.sizing.hosts.headroom", lambda _: table)
+    chart = plot.headroom(FOUR)
+    assert chart.finding.endswith("each is on loan")
+    assert "on loan" in [text.get_text() for text in texts(chart.figure)]
+
+
+@pytest.mark.parametrize(
+    ("axis", "ticks"),
+    [
+        (scales.linear("", 20e9, human.memory), "0, 4 GiB, 8 GiB, 12 GiB, 16 GiB, 20 GiB"),
+        (scales.linear("", 8000, human.duration), "0, 30 min, 1 h, 1.5 h, 2 h, 2.5 h"),
+        (scales.linear("", 60 * 86400, human.duration), "0, 20 days, 40 days, 60 days"),
+        (scales.linear("", 7e6, human.link), "0, 20 Mbit/s, 40 Mbit/s, 60 Mbit/s"),
+        (scales.fitting("", [-3e9, 1e9], human.memory), "-3 GiB, -2 GiB, -1 GiB, 0, 1 GiB"),
+        (scales.logarithmic("", [2e5, 9e6], human.link), "1 Mbit/s, 10 Mbit/s, 100 Mbit/s"),
+        (scales.coarse("", 31), "0, 20, 40"),
+        (scales.whole("", 1), "0, 1, 2, 3, 4, 5"),
+    ],
+)
+def test_ticks_are_round(axis, ticks):
+    assert ", ".join(text for _, text in axis.ticks) == ticks
+
+
+def test_axes_hold_their_values_and_move_in_coarse_steps():
+    values = np.geomspace(1e-3, 1e17, 2000)
+    for make in (
+        lambda value: scales.linear("", value),
+        lambda value: scales.linear("", value, human.duration),
+        lambda value: scales.coarse("", value),
+        lambda value: scales.logarithmic("", [1e-3, value]),
+    ):
+        axes = [make(value) for value in values]
+        assert all(
+            axis.low <= value <= axis.high * (1 + 1e-9) for axis, value in zip(axes, values, strict=True)
+        )
+        assert len(set(axes)) < 200
