@@ -165,7 +165,7 @@ def policies(options):
 
     def cell(row):
         wait = row.p95_wait_seconds
-        return f"{row.idle_replica_hours:,.2f} ({wait:.0f} s{', misses' * (wait > 60)})"
+        return f"{row.idle_replica_hours:,.2f} ({wait:.0f} s{', misses' if wait > 60 else ''})"
 
     for name, raw in _loads(options.traces):
         load = raw * (48 * 0.5 * 60 / raw.resample("60s", origin="start").sum().max())

@@ -203,3 +203,25 @@ def test_pids_integral_grows_with_a_lasting_error_up_to_the_need():
     policy = mn.PID(kp=0, ki=0.001, kd=0, target_wait_seconds=0)
     assert pid_proposals(policy, *[behind] * 5) == [13, 16, 19, 20, 20]
     assert pid_proposals(policy, *[behind | {"ready": 9}] * 2) == [10, 10]  # it rests while one starts
+
+
+def test_pids_integral_rests_while_a_limit_cuts_it():
+    capped = {"replicas": 10, "max_replicas": 10, "queue_depth": 50, "arrivals": 150}
+    assert pid_proposals(mn.PID(kp=0, ki=0.001, kd=0, target_wait_seconds=0), *[capped] * 3) == [13] * 3
+
+
+def test_pid_does_not_grow_a_stage_that_the_next_one_blocks():
+    stages = [mn.Stage("fast", 1), mn.Stage("slow", 1, max_replicas=2, queue_limit=5)]
+    run = mn.simulate(mn.loads.steady(10, poisson=False), stages, mn.PID(hold_share=0))
+    assert run.by_stage("final")[-1].tolist() == [3, 2]
+
+
+def test_the_safety_buffer_never_denies_a_stage_its_only_replica():
+    asleep = [{"replicas": 0, "min_replicas": 0, "queue_depth": 500}]
+    assert decide(mn.PID(memory_safety_buffer=0.5), asleep, memory_bytes=1000 * MB) == [1]
+
+
+def test_hpa_counts_starting_replicas_as_unused():
+    half_ready = {"replicas": 10, "ready": 5, "utilization": 1}
+    assert decide(mn.HPA(0.46), [half_ready]) == [10]  # 50% over all ten is within tolerance
+    assert decide(mn.HPA(0.4), [half_ready]) == [13]

@@ -84,6 +84,22 @@ def test_own_fields_come_first_and_the_settings_are_still_an_array():
     assert proposals(Mine(target_utilization=1), 5) == [72, 15, 2 * total, 6, 4]
 
 
+def test_the_settings_go_wherever_a_plain_array_does():
+    first = numba.njit("float64(float64[::1])")(lambda values: values[0])
+
+    class Mine(mn.Policy):
+        count = mn.Field("Count", default=3)
+
+        @staticmethod
+        def decide(settings, stages, pipeline, state):
+            values = settings.copy()
+            for stage in stages:
+                stage.proposed = first(settings) + values[0]
+                values = values * 2
+
+    assert proposals(Mine(), 2) == [6, 9]
+
+
 def test_a_subclass_of_fixed_has_a_count_for_each_stage_and_its_own_fields_by_name():
     class Spare(mn.Fixed):
         spare = mn.Field("Spare", default=10)

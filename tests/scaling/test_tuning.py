@@ -73,3 +73,12 @@ def test_a_dask_cluster_gives_equal_results():
             lambda on: mn.forecast(OFFICE, 8, executor=on).runs,
         ):
             pd.testing.assert_frame_equal(answer(client.get_executor()), answer(None), check_exact=True)
+
+
+def test_a_setting_holds_only_with_the_margin_of_the_wait_in_hand():
+    load = mn.loads.steady(0, 600)
+    load.iloc[0] = 1000
+    trials = mn.tune(load, mn.Stage("a", 1, max_replicas=30), mn.Fixed, 100, margin=0.2).trials
+    # 20% more is 1,200 records, whose second half has its p95 at the 1,170th: 78 s on 15 replicas.
+    assert trials.query("holds")["replicas"].min() == 15
+    assert trials.query("p95_wait_seconds <= 100")["replicas"].min() == 10

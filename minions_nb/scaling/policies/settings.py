@@ -44,6 +44,14 @@ class _NamedArray(numba.types.Array):
 extending.register_model(_NamedArray)(extending.models.ArrayModel)
 
 
+def _drop_names(context: object, builder: object, named: object, plain: object, array: object) -> object:
+    """Numba's code for passing settings where a plain array is expected: the data is the same."""
+    return array
+
+
+extending.lower_cast(_NamedArray, numba.types.Array)(_drop_names)
+
+
 def in_order(names: Iterable[str], first: int = 0) -> Positions:
     return tuple((name, index) for index, name in enumerate(names, first))
 
