@@ -65,6 +65,8 @@ class Table:
             numbers = np.asarray(text.cast(pa.float64()), dtype=float)
         except pa.ArrowInvalid:
             return None
+        if not (abs(numbers) < 1000).any():  # a point that may group leaves a number below 1,000
+            return numbers
         doubtful = _with_two_readings(column)
         if doubtful.any() and self._decimal_mark(name, doubtful, whole) != ".":
             return None
@@ -124,7 +126,10 @@ def _holds(cells: pd.Series, numeral: str) -> NDArray[np.bool_]:
 
 
 def _with_two_readings(cells: pd.Series) -> NDArray[np.bool_]:
-    return _holds(cells, decimals.TWO_READINGS) if cells.dtype == "str" else np.zeros(len(cells), bool)
+    # Most columns have no such cell, which their distinct values show sooner.
+    if cells.dtype == "str" and _holds(pd.Series(cells.unique()), decimals.TWO_READINGS).any():
+        return _holds(cells, decimals.TWO_READINGS)
+    return np.zeros(len(cells), bool)
 
 
 def _marks_shown(cells: pd.Series) -> set[str]:

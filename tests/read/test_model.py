@@ -123,3 +123,14 @@ def test_hub_failures_are_put_in_words(monkeypatch, tmp_path, name, offline, mes
         last_line = python("-c", f"import minions_nb as mn; mn.read_model({name!r})").stderr.splitlines()[-1]
         server.shutdown()
     assert "InputError" in last_line and message in last_line
+
+
+def test_each_pooling_mode_adds_to_the_width(folder):
+    modules = [{"path": "", "type": "models.Transformer"}, {"path": "pool", "type": "models.Pooling"}]
+    modes = {
+        "pooling_mode_cls_token": True,
+        "pooling_mode_mean_tokens": True,
+        "pooling_mode_max_tokens": False,
+    }
+    files = {"model.safetensors": GB, "modules.json": modules, "pool/config.json": modes}
+    assert mn.read_model(folder(CONFIG | files)).vector_dimensions == 2 * 768

@@ -222,3 +222,8 @@ def test_a_saved_load_reads_back(write):
     load = mn.loads.steady(5, 600)
     for source in (load, write("a.csv", load.to_csv())):
         pd.testing.assert_series_equal(mn.read_load(source, values="count"), load)
+
+
+def test_a_total_of_tokens_is_no_count_of_requests(write):
+    path = write("a.csv", lines("time,total_tokens", (f"{moment},500" for moment in MOMENTS)))
+    assert mn.read_load(path, 60).tolist() == [3, 2, 0, 1]
