@@ -49,7 +49,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
         for name, control in controls.items():
             control.observe(lambda change, name=name: self._moved(name, change["new"]), "value")
         self._update()
-        self._pace(slow=False)  # the first picture pays for imports and frames
+        self._pace(slow=False)  # the first picture pays for imports
 
     def make_chart(self) -> Chart:
         raise NotImplementedError
@@ -73,13 +73,15 @@ class Explorer(w.VBox):  # type: ignore[misc]
             self._update()
 
     def _update(self) -> None:
-        started = time.monotonic()
         if self._slow:
             self.status.value = "Working…"
         token = status_line.set(lambda text: setattr(self.status, "value", text))
         self.chart = self.figure = self.error = None
         try:
+            started = time.monotonic()
             chart = self.make_chart()
+            # Drawing does not count: a new frame is slow only once, and must not stop a drag.
+            self._pace(slow=time.monotonic() - started > _SLOW_SECONDS)
             with styled():
                 canvas = self._canvas(tuple(part.panel for part in chart.parts))
                 self.image.value = canvas.svg(chart.parts, chart.finding, chart.footer)
@@ -92,7 +94,6 @@ class Explorer(w.VBox):  # type: ignore[misc]
         finally:
             status_line.reset(token)
             self._show_error()
-            self._pace(slow=time.monotonic() - started > _SLOW_SECONDS)
 
     def _show_error(self) -> None:
         style = f"color:{RED};white-space:pre-wrap;line-height:1.5;padding:2em 0"

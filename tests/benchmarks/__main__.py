@@ -15,6 +15,7 @@ RATIOS = (
     scaling.logs,
     deadline.forecasts,
     drawing.explorers,
+    drawing.in_browser,
     drawing.reviews,
     sizing.start_up,
 )

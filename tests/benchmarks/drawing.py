@@ -1,62 +1,85 @@
-"""Explorers against `interact`, in a real kernel, and a review against saving its charts."""
+"""Explorers against `interact`, in a real kernel and a real browser, and a review against saving its charts."""
 
 import io
 import json
 import statistics
+from functools import partial
 from pathlib import Path
 
 import ipywidgets
 import matplotlib
 import nbclient
 import nbformat
+import numpy as np
 from IPython.display import display
 
 import minions_nb as mn
+from tests import browsing
 
-from .measure import FOUR, OFFICE, faster, in_turns, once, seconds, within
+from .measure import FOUR, OFFICE, faster, in_turns, once, within
 
 MOVES = 25
+ROOT = Path(__file__).parents[2]
+TWIN = "`interact` with a new figure at 2x"
+TIMED = FOUR.replace(deadline_seconds="10 min")
+# How to make each explorer, and the slider to move.
+EXPLORERS = {
+    "budget": (lambda: mn.explore.budget(TIMED), "records"),
+    "headroom": (lambda: mn.explore.headroom(OFFICE), "model_resident_bytes"),
+    "sweep": (lambda: mn.explore.sweep(TIMED), "vector_dimensions"),
+    "fleet": (lambda: mn.explore.fleet(OFFICE), "extra_memory_bytes"),
+    "placement": (lambda: mn.explore.placement(OFFICE.fleet, {"bundle_per_worker": {"GPU": 1}}, 8), "memory"),
+    "scaling": (lambda: mn.explore.scaling(), "kp"),
+    "forecast": (lambda: mn.explore.forecast(OFFICE), "shared_bytes_per_second"),
+}
+# From the mouse's move until a new picture is decoded and the frame that holds it has been drawn.
+WATCH_FOR_PAINT = """output => {
+    const source = () => output.querySelector("img")?.src, before = source();
+    const frame = () => new Promise(requestAnimationFrame);
+    window.painted = new Promise(done => document.addEventListener("mousemove", async move => {
+        while (!source() || source() === before) await frame();
+        await output.querySelector("img").decode();
+        await frame();
+        setTimeout(() => done((performance.now() - move.timeStamp) / 1000));
+    }, {once: true, capture: true}));
+}"""
 
 
-def _interact(explorer, field):
+def interact_twin(name):
+    """The same chart by the usual means: a new figure for each move, as a PNG for a Retina screen."""
+    make, field = EXPLORERS[name]
+    explorer = make()
     stops = explorer.controls[field].stops
 
     def new_figure(stop):
         explorer.changes[field] = stops[stop]
-        display({"image/png": explorer.make_chart().render("png", 96)}, raw=True)
+        png = explorer.make_chart().render("png", 192)
+        display({"image/png": png}, metadata={"image/png": {"width": 960}}, raw=True)
 
     return ipywidgets.interactive(new_figure, stop=(0, len(stops) - 1))
 
 
 def in_kernel():
-    """Per explorer: a move, its twin's move, and the part of each that only computes the chart's data."""
-    s, times = FOUR.replace(deadline_seconds="10 min"), {}
-    for name, explorer, field in (
-        ("budget", mn.explore.budget(s), "records"),
-        ("headroom", mn.explore.headroom(OFFICE), "model_resident_bytes"),
-        ("sweep", mn.explore.sweep(s), "vector_dimensions"),
-        ("fleet", mn.explore.fleet(OFFICE), "extra_memory_bytes"),
-        ("placement", mn.explore.placement(OFFICE.fleet, {"bundle_per_worker": {"GPU": 1}}, 8), "memory"),
-        ("scaling", mn.explore.scaling(), "kp"),
-        ("forecast", mn.explore.forecast(OFFICE), "shared_bytes_per_second"),
-    ):
+    """Per explorer, the median seconds of a move and of its twin's move. They take turns."""
+    times = {}
+    for name, (make, field) in EXPLORERS.items():
+        explorer, twin = make(), interact_twin(name)
         display(explorer)
-        control = explorer.controls[field]
-
-        twin = _interact(explorer, field)
-        stops = [
-            stop
-            for stop in range(len(control.stops) // 3, len(control.stops))
-            if stop != control.slider.value
-        ][:MOVES]
-        times[name] = [
-            statistics.median(
-                once(lambda slider=slider, stop=stop: setattr(slider, "value", stop)) for stop in stops
-            )
-            for slider in (control.slider, twin.children[0])
-        ] + [seconds(explorer.make_chart)]
+        ours, theirs = explorer.controls[field].slider, twin.children[0]
+        stops = [stop for stop in range(ours.max // 3, ours.max + 1) if stop != ours.value][:MOVES]
+        moves = [
+            [once(partial(setattr, slider, "value", stop)) for slider in (ours, theirs)] for stop in stops
+        ]
+        times[name] = np.median(moves, axis=0).tolist()
         assert explorer.error is None
     return times
+
+
+def _notebook(*cells):
+    return nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(cell) for cell in cells],
+        metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+    )
 
 
 def explorers(options):
@@ -64,14 +87,46 @@ def explorers(options):
     code = (
         f"from tests.benchmarks.drawing import *\nPath({str(result)!r}).write_text(json.dumps(in_kernel()))"
     )
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-    nbclient.execute(notebook, cwd=str(Path(__file__).parents[2]))
-    for name, (ours, twin, computing) in json.loads(result.read_text()).items():
-        yield faster(f"`explore.{name}`, slider to picture", ours, "`interact` with a new figure", twin, "5x")
-        if name == "forecast":
-            yield faster(
-                "The same, less the 20 runs that both simulate", ours - computing, "", twin - computing, "5x"
-            )
+    nbclient.execute(_notebook(code), cwd=str(ROOT))
+    for name, (ours, twin) in json.loads(result.read_text()).items():
+        target = "none: both simulate 20 runs" if name == "forecast" else "10x"
+        yield faster(f"`explore.{name}`, slider to picture", ours, TWIN, twin, target)
+
+
+def _drag_to_paint_seconds(page, output):
+    """The median over the steps of one drag along the first slider of a cell's output."""
+    output.locator("img").scroll_into_view_if_needed()
+    output.locator(".noUi-handle").first.hover()
+    track = output.locator(".noUi-target").first.bounding_box()
+    page.mouse.down()
+    times = []
+    for share in np.linspace(0.1, 0.95, MOVES):
+        page.wait_for_timeout(300)  # until the kernel and the page are idle
+        output.evaluate(WATCH_FOR_PAINT)
+        page.mouse.move(track["x"] + share * track["width"], track["y"])
+        times.append(
+            page.evaluate("Promise.race([painted, new Promise((_, fail) => setTimeout(fail, 30000))])")
+        )
+    page.mouse.up()
+    return statistics.median(times)
+
+
+def in_browser(options):
+    """Needs Chromium, as the browser tests do."""
+    home = options.scratch / "lab"
+    imports = f"import sys\nsys.path.insert(0, {str(ROOT)!r})\nfrom tests.benchmarks.drawing import *"
+    notebook = _notebook(imports, "mn.explore.budget(TIMED)", "interact_twin('budget')")
+    with (
+        browsing.running_lab(home) as lab,
+        browsing.chromium() as browser,
+        browsing.retina_page(browser) as page,
+    ):
+        nbformat.write(notebook, home / "work/notebooks/drag.ipynb")
+        browsing.run_notebook(page, lab, "drag")
+        outputs = page.locator(".jp-Cell-outputArea")
+        ours, twin = (_drag_to_paint_seconds(page, outputs.nth(cell)) for cell in (1, 2))
+        browsing.stop_kernel(page)
+    yield faster("`explore.budget`, drag to paint in Chromium at 2x", ours, TWIN, twin, "none")
 
 
 def _save(figures):
@@ -90,13 +145,10 @@ def reviews(options):
             chart.figure
             for chart in (plot.headroom(s), plot.transfer(s), plot.bound(s), plot.sensitivity(s), *more)
         ]
-        saving, ours, forecasting = in_turns(
+        saving, ours = in_turns(
             lambda figures=figures: _save(figures),
             lambda s=s: mn.review(s, options.scratch / "review.html"),
-            lambda s=s: mn.forecast(s),
         )
         assert (options.scratch / "review.html").read_text("utf-8").count("<img") == len(figures)
         baseline = f"`savefig` of its {len(figures)} figures, already built"
         yield within(f"`review`, {name}", ours, baseline, saving, "2x")
-        if more:
-            yield within("The same, less the forecast's 200 runs", ours - forecasting, "", saving, "2x")

@@ -1,4 +1,5 @@
 import io
+import time
 from base64 import b64decode
 from collections import Counter
 from datetime import datetime
@@ -163,3 +164,12 @@ def test_long_work_shows_progress(monkeypatch):
     explorer.status.observe(lambda change: said.append(change["new"]), "value")
     explorer.controls["records"].value = "5M"
     assert any("Forecasting" in text and "/20" in text for text in said) and said[-1] == ""
+
+
+@pytest.mark.parametrize(("slow_step", "follows"), [("_canvas", True), ("make_chart", False)])
+def test_only_slow_computing_makes_a_slider_wait_to_be_let_go(slow_step, follows):
+    explorer = mn.explore.budget(FOUR)
+    step = getattr(explorer, slow_step)
+    setattr(explorer, slow_step, lambda *arguments: time.sleep(0.3) or step(*arguments))
+    explorer.controls["records"].value = "2M"
+    assert explorer.controls["records"].slider.continuous_update == follows
