@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
+from matplotlib.path import Path
 from matplotlib.text import Text
-from matplotlib.transforms import Transform, offset_copy
+from matplotlib.transforms import IdentityTransform, Transform, TransformedPath, offset_copy
 from numpy.typing import ArrayLike, NDArray
 
 from ..basics import human
@@ -18,6 +19,8 @@ from .scales import Axis
 from .style import INK, RED, printable
 
 Floats = NDArray[np.floating]
+# Labels are not clipped, but `add_artist` spends time making a clip path for any that has none.
+_UNUSED_CLIP = TransformedPath(Path.unit_rectangle(), IdentityTransform())
 
 
 def line(ax: Axes, x: ArrayLike, y: ArrayLike, color: str, **look: Any) -> None:
@@ -73,6 +76,7 @@ def label(
     artist.set_fontsize(size)  # through keywords, these three cost more than the rest together
     artist.set_transform(moved)
     artist.set_clip_on(False)
+    artist.set_clip_path(_UNUSED_CLIP)
     ax.add_artist(artist)
 
 

@@ -43,11 +43,7 @@ def _settings() -> dict[str, Any]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     ours = {
         # Only installed fonts are listed: matplotlib logs a line for every miss.
-        "font.family": [
-            "DejaVu Sans",
-            *[name for name in _CHINESE_FONTS if name in installed][:1],
-            "sans-serif",
-        ],
+        "font.family": ["sans-serif", *[name for name in _CHINESE_FONTS if name in installed][:1]],
         "font.sans-serif": ["DejaVu Sans", "Helvetica Neue", "Arial"],
         "font.size": 9.5,
         "text.color": INK,

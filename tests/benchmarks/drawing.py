@@ -1,4 +1,4 @@
-"""Explorers against `interact`, in a real kernel and a real browser, and a review against saving its charts."""
+"""Explorers against `interact`, in a kernel and in a browser, and a review against saving its charts."""
 
 import io
 import json

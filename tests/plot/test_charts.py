@@ -162,7 +162,7 @@ def test_users_text_stays_text():
     assert hosts == [name.replace("=1", "'=1") for name in AWKWARD_NAMES]
 
 
-@pytest.mark.skipif(len(style._settings()["font.family"]) < 3, reason="no font for Chinese is installed")
+@pytest.mark.skipif(len(style._settings()["font.family"]) < 2, reason="no font for Chinese is installed")
 def test_chinese_labels_are_letters_not_boxes():
     def picture(host):
         return plot.headroom(FOUR.replace(fleet=pd.DataFrame({"host": [host], "memory": 16}))).render("png")
