@@ -9,6 +9,7 @@ from .deadline.inverse import best_task_size as best_task_size
 from .deadline.inverse import fewest_macs as fewest_macs
 from .deadline.inverse import most_records as most_records
 from .display import readable as readable
+from .gates import gate as gate
 from .placement.config import BundleConfig as BundleConfig
 from .placement.config import PlacementGroupConfig as PlacementGroupConfig
 from .placement.groups import place as place
@@ -30,12 +31,11 @@ from .scaling.replays import replay as replay
 from .scaling.runs import compare as compare
 from .scaling.runs import simulate as simulate
 from .scaling.tuning import tune as tune
-from .scenario.files import read_scenario as read_scenario
 from .scenario.scenario import Scenario as Scenario
+from .scenario.scenario import read_scenario as read_scenario
 from .scenario.tables import read_scenarios as read_scenarios
 from .sizing.budget import budget as budget
 from .sizing.exact import calculate as calculate
 from .sizing.headroom import headroom as headroom
 from .sizing.solve import solve as solve
-from .sizing.verdicts import gate as gate
 from .sweeps import sweep as sweep

@@ -30,7 +30,7 @@ def _budget(file: Path) -> None:
 
 
 def _review(files: Sequence[Path], output: Path, title: str) -> None:
-    from .scenario.files import read_scenario
+    from .scenario.scenario import read_scenario
 
     distinct = len({file.stem for file in files}) == len(files)
     scenarios = {file.stem if distinct else str(file): read_scenario(file) for file in files}

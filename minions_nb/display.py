@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .basics import human
-from .scenario.scenario import Scenario
+from .basics.arrays import Array
+from .scenario.fields import FIELDS
 
 _BY_WORD: dict[str, Callable[[float], str]] = {
     "probability": human.percent,
@@ -24,9 +25,9 @@ _BY_WORD: dict[str, Callable[[float], str]] = {
 }
 
 
-def shower(name: str) -> Callable[[float], str]:
+def formatter(name: str) -> Callable[[float], str]:
     """How to show a quantity, which carries its unit in its name."""
-    if name in Scenario.fields and (kind := Scenario.fields[name].kind):
+    if name in FIELDS and (kind := FIELDS[name].kind):
         return kind.show
     return next((show for word, show in _BY_WORD.items() if f"_{word}_" in f"_{name}_"), human.count)
 
@@ -37,17 +38,17 @@ def _cell(name: object, value: Any) -> str:
     if pd.isna(value):
         return ""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return shower(str(name))(value) if is_number else str(value)
+    return formatter(str(name))(value) if is_number else str(value)
 
 
-def _cells(name: object, column: "pd.Series[Any]") -> Any:
+def _cells(name: object, column: pd.Series) -> Array | list[str]:
     if column.dtype == object:
         return [_cell(name, value) for value in column]
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     return np.array([_cell(name, value) for value in distinct], object)[codes]
 
 
-def readable(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
+def readable(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
     """A result table, or a summary, as text in human units: for reading, not for more arithmetic."""
     if isinstance(table, pd.Series):
         return pd.DataFrame({"value": [_cell(name, value) for name, value in table.items()]}, table.index)

@@ -1,39 +1,85 @@
 """What-if grids: a budget for every combination of the swept values."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Collection, Iterable, Mapping
 from itertools import product
 from math import prod
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .basics import human, units
+from .basics.arrays import Array, Flags, along
 from .basics.errors import InputError, refuse, unknown
-from .basics.fields import argument
-from .scenario.scenario import MODEL_SIZES, Scenario, as_scenario, is_many
-from .sizing.budget import BOUND, RESULTS, as_frame, evaluate
+from .basics.fields import argument, is_many
+from .scenario.derive import BELONGS_TO
+from .scenario.scenario import Scenario, ScenarioLike, as_scenario
+from .sizing.budget import BOUND, Columns, as_frame, evaluate, joined
 
 MOST_ROWS = 20_000_000
-_DRIVERS = (
-    "records",
-    "shared_bytes_per_second",
-    "vector_dimensions",
-    "bytes_per_component",
-    "input_bytes_per_record",
-    "model_download_bytes",
-)
 
 
-def sweep(
-    scenario: Scenario | Mapping[str, Any], /, *, max_rows: int = MOST_ROWS, **axes: object
-) -> pd.DataFrame:
+class _Grid:
+    """The axes of a sweep. Numbers are worked out together, and other values one at a time."""
+
+    def __init__(self, axes: Mapping[str, Collection[object]]) -> None:
+        self.axes = axes
+        self.shape = tuple(map(len, axes.values())) or (1,)
+        self.position = {name: axis for axis, name in enumerate(axes)}
+        self.numbers: Columns = {}  # shaped to broadcast
+        self.cases: dict[str, list[object]] = {}  # models, fleets, schedules, lists of sizes
+        problems = []
+        for name, values in axes.items():
+            field = Scenario.fields[name]
+            if isinstance(values, Mapping):
+                self.cases[name] = list(values.values())
+            elif field.kind is None or is_many(first := next(iter(values))) or isinstance(first, Mapping):
+                self.cases[name] = list(values)
+            else:
+                try:
+                    self.numbers[name] = self._along(name, field.column(values, lambda _, name=name: name))  # type: ignore[misc]
+                except InputError as error:
+                    problems.append(str(error))
+        refuse(problems)
+
+    def _along(self, name: str, values: Array) -> Array:
+        return along(values, self.position[name], len(self.shape))
+
+    def name_row(self, mask: Flags) -> str:
+        at = np.unravel_index(mask.argmax(), mask.shape) if mask.ndim else (0,) * len(self.shape)
+        values = (f"{name}={values.flat[at[self.position[name]]]}" for name, values in self.numbers.items())
+        return ", ".join(values) or "the scenario"
+
+    def results(self, s: Scenario) -> Columns:
+        parts: list[tuple[object, Columns]] = []
+        for chosen in product(*(range(len(values)) for values in self.cases.values())):
+            where, changes = [slice(None)] * len(self.shape), {}
+            for name, number in zip(self.cases, chosen, strict=True):
+                where[self.position[name]], changes[name] = (
+                    slice(number, number + 1),
+                    self.cases[name][number],
+                )
+            parts.append((tuple(where), evaluate(s.varied(self.numbers, **changes), self.name_row)))
+        return joined(parts, self.shape) if self.cases else parts[0][1]
+
+    def frame(self, results: Columns) -> pd.DataFrame:
+        labels = {name: pd.factorize(np.array(_labels(name, self.axes[name]))) for name in self.cases}
+        swept = {
+            name: self._along(name, labels[name][0]) if name in labels else self.numbers[name].copy()
+            for name in self.axes
+        }
+        columns: dict[str, Array | pd.Categorical] = {**_spread(swept | results, self.shape)}
+        for name, (_, categories) in labels.items():
+            columns[name] = pd.Categorical.from_codes(np.asarray(columns[name]), pd.Index(categories))
+        return as_frame(columns)
+
+
+def sweep(scenario: ScenarioLike, /, *, max_rows: int = MOST_ROWS, **axes: object) -> pd.DataFrame:
     """A budget for every combination, last axis fastest: the swept fields, then the results.
 
     `sweep(s, records=["1M", "40M"], vector_dimensions=[384, 768])` has four rows. A list is always an
     axis; a single value is an axis of one. Name fleets with a dict: `fleet={"office": a, "lab": b}`.
+    Each row also has the scenario's `deadline_seconds`, and says what was `held`, for charts.
     """
     s = as_scenario(scenario)
     refuse([unknown(name, Scenario.fields) for name in axes if name not in Scenario.fields])
@@ -46,113 +92,69 @@ def sweep(
             f"the sweep has {rows:,} rows (about {human.size(rows * (74 + 8 * len(axes)))}), over the limit "
             f"of {max_rows:,}; pass max_rows={rows} to run it anyway"
         )
-    shape = tuple(map(len, listed.values())) or (1,)
-    numbers, cases = _parse(listed, shape)
-    position = {name: axis for axis, name in enumerate(listed)}
-
-    def name_row(mask: Any) -> str:
-        at = np.unravel_index(np.argmax(mask), np.shape(mask)) if np.ndim(mask) else (0,) * len(shape)
-        return (
-            ", ".join(f"{name}={numbers[name].flat[at[position[name]]]}" for name in numbers)
-            or "the scenario"
-        )
-
-    parts = []
-    for chosen in product(*(enumerate(values) for values in cases.values())):
-        changes = {name: value for name, (_, value) in zip(cases, chosen, strict=True)}
-        at = {position[name]: slice(i, i + 1) for name, (i, _) in zip(cases, chosen, strict=True)}
-        where = tuple(at.get(axis, slice(None)) for axis in range(len(shape)))
-        parts.append((where, evaluate(_given(s, changes, numbers), name_row)))
-    if cases:
-        results = {name: np.empty(shape, dtype) for name, dtype in RESULTS.items()}
-        for where, part in parts:
-            for name, values in part.items():
-                results[name][where] = values
-    else:
-        [(_, results)] = parts
-
-    labels = {name: pd.factorize(np.array(_labels(name, listed[name]))) for name in cases}
-    swept = {
-        name: numbers[name].copy() if name in numbers else _along(labels[name][0], position[name], shape)
-        for name in listed
-    }
-    columns = _spread(swept | results, shape)
-    for name, (_, categories) in labels.items():
-        columns[name] = pd.Categorical.from_codes(columns[name], pd.Index(categories))
-    grid = as_frame(columns)
-    # For charts: the deadline to draw, and the inputs that were not swept.
-    held = [name for name in _DRIVERS if name not in axes and not (name in MODEL_SIZES and "model" in axes)]
-    words = (
-        f"{Scenario.fields[name].label.lower()} {Scenario.fields[name].show(getattr(s, name))}"
-        for name in held
+    grid = _Grid(listed)
+    results = grid.results(s)
+    if s.deadline_seconds is not None and "deadline_seconds" not in axes:
+        results["deadline_seconds"] = np.array(float(s.deadline_seconds))
+    frame = grid.frame(results)
+    frame["held"] = pd.Categorical.from_codes(
+        np.zeros(rows, np.int8), pd.Index([_held(s, axes)]), validate=False
     )
-    grid.attrs = {"deadline_seconds": s.deadline_seconds, "held": f"With {', '.join(words)}." * bool(held)}
-    return grid
+    return frame
 
 
-def _listed(values: object) -> Any:
-    if isinstance(values, Mapping) or is_many(values):
-        return values
-    single = isinstance(values, str | pd.DataFrame) or getattr(values, "ndim", None) == 0
-    return list(values) if isinstance(values, Iterable) and not single else [values]
-
-
-def _length(values: Sized) -> int:
-    # len() of a range overflows past 2^63, and such a sweep must still be refused in words.
+def drivers(s: Scenario) -> tuple[str, ...]:
+    """The inputs that the bound follows."""
     return (
-        max(0, -((values.start - values.stop) // values.step)) if isinstance(values, range) else len(values)
+        "records",
+        "shared_bytes_per_second",
+        *s.output_fields,
+        "input_bytes_per_record",
+        "model_download_bytes",
     )
 
 
-def _along(values: NDArray[Any], axis: int, shape: tuple[int, ...]) -> NDArray[Any]:
-    return values.reshape([size if other == axis else 1 for other, size in enumerate(shape)])
+def _held(s: Scenario, axes: Collection[str]) -> str:
+    """The inputs that were not swept, in a sentence."""
+    moving = {*axes, *(name for axis in axes for name in BELONGS_TO.get(axis, ()))}
+    words = [
+        f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in drivers(s) if name not in moving
+    ]
+    return f"With {', '.join(words)}." if words else ""
 
 
-def _parse(listed: dict[str, Any], shape: tuple[int, ...]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """Numeric axes as arrays that broadcast, and the others (models, fleets, lists) as cases to loop over."""
-    numbers, cases, problems = {}, {}, []
-    for axis, (name, values) in enumerate(listed.items()):
-        field = Scenario.fields[name]
-        if field.kind is None or isinstance(values, Mapping) or is_many(next(iter(values))):
-            cases[name] = list(values.values() if isinstance(values, Mapping) else values)
-            continue
-        try:
-            numbers[name] = _along(field.column(values, lambda _, name=name: name), axis, shape)  # type: ignore[misc]
-        except InputError as error:
-            problems.append(str(error))
-    refuse(problems)
-    return numbers, cases
+def _listed(values: object) -> Collection[object]:
+    if isinstance(values, str | pd.DataFrame) or getattr(values, "ndim", None) == 0:
+        return [values]
+    if isinstance(values, Collection) and (isinstance(values, Mapping) or is_many(values)):
+        return values
+    return list(values) if isinstance(values, Iterable) else [values]
 
 
-def _labels(name: str, values: Any) -> list[str]:
+def _length(values: Collection[object]) -> int:
+    # len() of a range overflows past 2^63, and such a sweep must still be refused in words.
+    if isinstance(values, range):
+        return max(0, -((values.start - values.stop) // values.step))
+    return len(values)
+
+
+def _labels(name: str, values: Collection[object]) -> list[str]:
     def label(number: int, value: object) -> str:
         if isinstance(value, pd.DataFrame):
             return f"{name} {number}"
         return value.name if isinstance(value, PurePath) else str(value)
 
     labels = [label(number, value) for number, value in enumerate(values, 1)]
+    if len(set(labels)) == len(labels):
+        return labels
     # Two files of one name, from different folders, must not become one category.
-    clash = len(set(labels)) < len(labels)
     return [
-        str(v) if clash and isinstance(v, PurePath) else text for v, text in zip(values, labels, strict=True)
+        str(value) if isinstance(value, PurePath) else text
+        for value, text in zip(values, labels, strict=True)
     ]
 
 
-def _given(s: Scenario, changes: dict[str, Any], numbers: dict[str, Any]) -> dict[str, Any]:
-    """The scenario's given fields with the axes in their place, by the same rules as `replace`."""
-    changes = changes | {name: values.flat[0] for name, values in numbers.items() if name != "workers"}
-    if "workers" in numbers:
-        changes["workers"] = numbers["workers"].max()
-    # More cached workers than workers is a row's problem here, not an error.
-    given = s.replace(**changes | {"cached_workers": 0})._given | {
-        "cached_workers": s._given.get("cached_workers")
-    }
-    if "cached_workers" in changes and "cached_workers" not in numbers:
-        given["cached_workers"] = Scenario.cached_workers.parse(changes["cached_workers"])
-    return {name: value for name, value in (given | numbers).items() if value is not None}
-
-
-def _spread(arrays: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+def _spread(arrays: Columns, shape: tuple[int, ...]) -> Columns:
     """Each array as a whole column. Writing these is most of a large sweep's time."""
     columns = {name: np.asarray(values) for name, values in arrays.items()}
     short = [name for name, values in columns.items() if values.shape != shape]
@@ -167,17 +169,17 @@ def _spread(arrays: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
     return {name: values.reshape(-1) for name, values in columns.items()}
 
 
-def sensitivity(scenario: Scenario, factor: float = 2) -> pd.DataFrame:
+def sensitivity(scenario: ScenarioLike, factor: float = 2) -> pd.DataFrame:
     """The bound with each input divided, then multiplied, by `factor`. The widest swing comes first."""
     s = as_scenario(scenario)
     if not factor > 1:
         raise InputError(f"factor: must be above 1, not {factor}")
     rows = {}
-    for name in _DRIVERS:
+    for name in drivers(s):
         field, value = Scenario.fields[name], getattr(s, name)
         ends = np.array([value / factor, value * factor])
         ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends
-        rows[name] = (*ends, *np.broadcast_to(evaluate(s._given | {name: ends})[BOUND], 2))
+        rows[name] = (*ends, *np.broadcast_to(evaluate(s.varied({name: ends}))[BOUND], 2))
     table = pd.DataFrame.from_dict(rows, "index", columns=["low", "high", "low_seconds", "high_seconds"])
     table["swing_seconds"] = (table["high_seconds"] - table["low_seconds"]).abs()
     return table.sort_values("swing_seconds", ascending=False, kind="stable").rename_axis("field")

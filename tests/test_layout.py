@@ -1,6 +1,7 @@
 """The shape of the package: which way imports run, and that nothing public goes unused."""
 
 import ast
+import graphlib
 import json
 import re
 import tomllib
@@ -10,10 +11,8 @@ import pytest
 import minions_nb as mn
 from tests.common import ROOT, python
 
-LAYERS = (
-    "basics read scenario sizing placement scaling deadline sweeps display plot explore report workspace cli"
-)
-LEVEL = {name: level for level, name in enumerate([*LAYERS.split(), "__main__"])}
+LAYERS = "basics read scenario sizing placement scaling deadline sweeps gates display plot explore report"
+LEVEL = {name: level for level, name in enumerate([*LAYERS.split(), "workspace", "cli", "__main__"])}
 MODULES = sorted(set((ROOT / "minions_nb").rglob("*.py")) - {ROOT / "minions_nb/__init__.py"})
 
 
@@ -35,6 +34,28 @@ def test_imports_run_one_way(path):
         if name[0] == "minions_nb" and name[1] != own:
             assert LEVEL[name[1]] < LEVEL[own], name
         assert name[0] != "matplotlib" or LEVEL[own] >= LEVEL["plot"]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    by_name = {path.relative_to(ROOT).with_suffix("").parts: path for path in MODULES}
+    needs = {
+        name: {
+            found
+            for parts in imports(path)
+            for found in (tuple(parts), tuple(parts[:-1]))
+            if found in by_name
+        }
+        for name, path in by_name.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(MODULES)
+
+
+def test_only_a_scenario_knows_how_it_was_written():
+    for path in MODULES:
+        if path.parent.name not in ("scenario", "basics"):
+            assert not re.search(
+                r"\._(given|values)\b|\b(s|scenario)\.fleet\b(?! import)", path.read_text("utf-8")
+            ), path
 
 
 def test_a_sweep_loads_no_heavy_library():

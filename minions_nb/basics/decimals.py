@@ -1,8 +1,9 @@
 """The one rule for decimal marks, for a typed value and for a table's column alike.
 
 Most numerals can be read in only one way: `1,5`, `0.125`, `1,000,000`, `1.234,5`. One such as `1.500`
-has two readings, and takes the decimal mark of the numerals around it. With none, the user is asked.
-A lone `1,500` is the exception: it is how the kit itself writes fifteen hundred.
+has two readings, and takes the decimal mark of the numerals around it. If they do not show one, the user
+is asked. A value typed alone is read as the kit writes numbers, with a decimal point, unless it counts
+things: `1.500` records is asked about.
 """
 
 import re
@@ -32,10 +33,13 @@ def readings(numeral: str) -> dict[str, Decimal]:
 
 def read(numeral: str) -> Decimal | None:
     """The value of a numeral that stands alone, or None if no locale writes it so."""
-    found = readings(numeral)
-    if len(set(found.values())) > 1 and "." in numeral:
-        raise ambiguous(numeral)
-    return next(iter(found.values()), None)
+    return next(iter(readings(numeral).values()), None)
+
+
+def check_count(text: str) -> None:
+    """Refuse a count whose point is more likely to group its digits than to start a fraction."""
+    if "." in text and re.fullmatch(TWO_READINGS, text):
+        raise ambiguous(text)
 
 
 def respell(numeral: str, mark: str) -> str:

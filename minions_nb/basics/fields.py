@@ -6,14 +6,21 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import human
+from .arrays import PAST_INT64, Array
 from .errors import InputError, located, refuse, unknown
 from .units import NUMBER, Kind
 
 T = TypeVar("T")
-REQUIRED: Any = inspect.Parameter.empty
+REQUIRED = inspect.Parameter.empty
+# Fields by name, as parsed. Each has the type that its Field declares, or is an array of that.
+Values = Mapping[str, Any]
+
+
+def is_many(value: object) -> bool:
+    """Whether a value is a list of some kind, and not one item."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 
 @dataclass
@@ -23,12 +30,12 @@ class Field(Generic[T]):
     label: str
     kind: Kind | None = NUMBER
     _: KW_ONLY
-    default: Any = REQUIRED
+    default: object = REQUIRED
     positive: bool = False  # otherwise zero is allowed too
     most: float = float("inf")
     span: tuple[float, float] | None = None  # the usual range, which a slider covers
-    convert: Callable[[Any], Any] | None = None
-    view: Callable[[Any], Any] | None = None  # what the attribute gives for the stored value
+    convert: Callable[[Any], object] | None = None
+    view: Callable[[Any], object] | None = None  # what the attribute gives for the stored value
     name: str = ""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -56,29 +63,31 @@ class Field(Generic[T]):
             raise InputError(f"must be {bound}, not {value}")
         return number
 
-    def allows(self, number: Any) -> Any:
-        return (number > 0 if self.positive else number >= 0) & (number <= self.most)
+    def allows(self, number: float) -> bool:
+        return (number > 0 if self.positive else number >= 0) and number <= self.most
 
-    def column(self, values: Any, where: Callable[[int], str]) -> NDArray[Any]:
+    def column(self, values: Any, where: Callable[[int], str]) -> Array:
         """Many values as one int64 or float64 array. `where` names a position for the error."""
         assert self.kind
-        if isinstance(values, range) and max(abs(values.start), abs(values.stop)) < 2**63:
+        if isinstance(values, range) and max(abs(values.start), abs(values.stop)) < PAST_INT64:
             values = np.arange(values.start, values.stop, values.step)
         elif not hasattr(values, "dtype") and set(map(type, values)) in ({int}, {float}):
             whole = type(values[0]) is int
-            values = np.array(values, dtype=object if whole and max(values) >= 2**63 else None)
+            values = np.array(values, dtype=object if whole and max(values) >= PAST_INT64 else None)
         if hasattr(values, "dtype") and values.dtype.kind in "iuf":
             array = np.asarray(values)
             if array.dtype == np.float32:  # widened as it stands, 1.1 would be 1.10000002
                 array = array.astype(str).astype(float)
-            if all(self.allows(edge) and edge < 2**63 for edge in (array.min().item(), array.max().item())):
+            if all(
+                self.allows(edge) and edge < PAST_INT64 for edge in (array.min().item(), array.max().item())
+            ):
                 if array.dtype.kind != "f" or (array == np.floor(array)).all():
                     return array.astype(np.int64, copy=False)
                 if not self.kind.whole:
                     return array.astype(np.float64, copy=False)
         return self._each(values.tolist() if hasattr(values, "iloc") else values, where)
 
-    def _each(self, values: Iterable[Any], where: Callable[[int], str]) -> NDArray[Any]:
+    def _each(self, values: Iterable[object], where: Callable[[int], str]) -> Array:
         known: dict[object, float] = {}
         numbers, problems = [], []
         for position, value in enumerate(values):
@@ -96,7 +105,7 @@ class Field(Generic[T]):
 
     def fixed_width(self, number: float) -> float:
         """The number as an array can hold it."""
-        if number < 2**63:
+        if number < PAST_INT64:
             return number
         if number > 1e300 or (self.kind and self.kind.whole):
             raise InputError(f"{number} is past int64, which tables hold; calculate() is exact at any size")
@@ -136,29 +145,34 @@ class Record:
         positional = dict(zip(self.fields, values, strict=False))
         if len(values) > len(self.fields) or positional.keys() & fields.keys():
             raise InputError(f"{type(self).__name__} takes {', '.join(self.fields)}, once each")
-        given: dict[str, Any] = {}
-        problems = []
-        for name, value in (positional | fields).items():
-            if name not in self.fields:
-                problems.append(unknown(name, self.fields))
-            elif value is not None:
-                try:
-                    given[name] = self.fields[name].parse(value)
-                except InputError as error:
-                    given[name] = None
-                    problems.append(f"{name}: {error}")
+        given, problems = self._parsed(positional | fields)
         filled = self.filled(given)
         refuse(problems + self.missing(filled))
         self.__dict__.update(_given=given, _values=filled)
         refuse(self.conflicts())
 
     @classmethod
-    def filled(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _parsed(cls, fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
+        """The fields that have a value, and every problem. One that cannot be read is None."""
+        given, problems = {}, []
+        for name, value in fields.items():
+            if name not in cls.fields:
+                problems.append(unknown(name, cls.fields))
+            elif value is not None:
+                try:
+                    given[name] = cls.fields[name].parse(value)
+                except InputError as error:
+                    given[name] = None
+                    problems.append(f"{name}: {error}")
+        return given, problems
+
+    @classmethod
+    def filled(cls, given: Values) -> dict[str, Any]:
         """Every field's value: as given, or else its default."""
         return {name: given.get(name, field.default) for name, field in cls.fields.items()}
 
     @classmethod
-    def missing(cls, filled: Mapping[str, Any]) -> list[str]:
+    def missing(cls, filled: Values) -> list[str]:
         return [f"{name}: is missing" for name, value in filled.items() if value is REQUIRED]
 
     def conflicts(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Long work: compiled once and cached, spread over an executor, with a sign of progress."""
 
+import hashlib
 import os
 import time
 from collections import deque
@@ -7,12 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from tqdm import tqdm
 
+from .arrays import Array
 from .errors import expect
 from .progress import status
 
@@ -24,11 +29,29 @@ CORES = os.cpu_count() or 1
 _CLUSTER_LANES = 64  # batches under way on an executor whose size is not known
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
 _BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def inner(function: F) -> F:
-    """A helper that compiled functions in the same file call."""
+    """A helper that compiled functions in the same folder call."""
     return cast(F, numba.njit(error_model="numpy")(function))
+
+
+def inlined(function: F) -> F:
+    """Such a helper that makes no array. Counting references to those that it is passed would take
+    nine tenths of a run's time, and Numba has no public option that turns it off."""
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False, **_OPTIONS}
+    return cast(F, numba.njit(**options)(function))
+
+
+def record_type(fields: type) -> np.dtype[np.void]:
+    """The NumPy record that compiled code sees as an object with these annotated fields."""
+    return np.dtype(list(fields.__annotations__.items()), align=True)
+
+
+def copied(records: Array) -> Array:
+    """A copy made as bytes: NumPy would copy records a field at a time."""
+    return records.view(np.uint8).copy().view(records.dtype)
 
 
 class _Notice(event.Listener):
@@ -46,16 +69,25 @@ class _Notice(event.Listener):
         pass
 
 
+def _named_for_its_folder(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's cache notices a change only in the function's own file, so its name stands for the others."""
+    sources = sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    twin.__qualname__ = f"{function.__qualname__}_{digest}"
+    return twin
+
+
 @cache
-def compiled(function: Callable[..., Any], signature: Any) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], signature: object) -> Callable[..., Any]:
     """Compile on first use. The kit's own code is cached on disk, so only the first kernel waits."""
-    ours = function.__module__.startswith("minions_nb.")
-    with ExitStack() as stack:
-        if ours:
-            stack.enter_context(event.install_listener("numba:compile", _Notice(stack)))
+    if not function.__module__.startswith("minions_nb."):
         # A user's own policy is checked for reading past an array's end.
-        jit = numba.njit(signature, cache=ours, nogil=True, error_model="numpy", boundscheck=not ours)
-        return cast(Callable[..., Any], jit(function))
+        return cast(Callable[..., Any], numba.njit(signature, boundscheck=True, **_OPTIONS)(function))
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _Notice(stack)))
+        jit = numba.njit(signature, cache=True, **_OPTIONS)
+        return cast(Callable[..., Any], jit(_named_for_its_folder(function)))
 
 
 class Work:

@@ -180,7 +180,10 @@ class Kind:
     def exact(self, value: object) -> Decimal:
         try:
             if isinstance(value, str) and len(value) <= 100:
-                return self.read(_normalized(value))
+                text = _normalized(value)
+                if self.whole:
+                    decimals.check_count(text)
+                return self.read(text)
             if isinstance(value, timedelta | np.timedelta64):
                 if self.read is _duration and np.isfinite(seconds := value / np.timedelta64(1, "s")):
                     return Decimal(str(seconds))

@@ -1,8 +1,8 @@
 """What to change first: the same forecast, on the same random draws, under each named change."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from typing import Any
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
 from .forecasts import Forecast, run_forecast
 
-Actions = Mapping[str, Mapping[str, Any]]
+Actions = Mapping[str, Mapping[str, object]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
 
 
@@ -35,12 +35,7 @@ def rank(
     changed = {}
     for label, change in actions.items():
         with located(f"action {label!r}"):
-            changed[label] = other = s.replace(**change)
-            own_rates = None if other.hosts is None else other.hosts.frame.get("records_per_second")
-            if change.get("records_per_second") and own_rates is not None and not own_rates.hasnans:
-                raise InputError(
-                    "the fleet's records_per_second column wins; give a fleet with the new rates"
-                )
+            changed[label] = s.replace(**change)
     if isinstance(scenario, Forecast) and scenario.job is not None:
         seed, runs = scenario.job.seed, len(scenario.results) if scenario.job.is_random else runs
     rows = []
@@ -52,10 +47,8 @@ def rank(
     table = pd.DataFrame(rows, pd.Index(list(changed), name="action"), _COLUMNS)
     same = table["p50_seconds"] == now["p50_seconds"]  # two that never finish save nothing
     table.insert(4, "saved_seconds", (now["p50_seconds"] - table["p50_seconds"]).mask(same, 0.0))
-    table.attrs = {
-        "p50_seconds": now["p50_seconds"],
-        "on_time_probability": now["on_time_probability"],
-        "deadline_seconds": s.deadline_seconds,
-    }
+    table["deadline_seconds"] = float(s.deadline_seconds or math.nan)
+    table["unchanged_p50_seconds"] = now["p50_seconds"]
+    table["unchanged_on_time_probability"] = now["on_time_probability"]
     order = ["on_time_probability", "p50_seconds", "bound_seconds"]
     return table.sort_values(order, ascending=[False, True, True], kind="stable")

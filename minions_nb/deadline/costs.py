@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ..basics import human
 from ..basics.errors import refuse
-from ..scenario.scenario import PRICES, Scenario, as_scenario
-from ..sizing.rates import measured_rates
+from ..scenario.fields import PRICES
+from ..scenario.scenario import Scenario, as_scenario
 from .forecasts import Forecast, forecast
 
 
@@ -32,7 +32,7 @@ def cost(scenario: Scenario | Forecast) -> Cost:
     refuse([f"{name}: is missing; the kit assumes no price" for name in PRICES if getattr(s, name) is None])
     watts, price_per_kwh, price_per_hour, rental_rate = prices
     result = scenario if isinstance(scenario, Forecast) else forecast(s)
-    measured_rates(s, result.crew.positions)
+    s.resolved.check_throughput()
     finished = result.runs[result.runs["finish_seconds"] < math.inf]
     finishes = result.summary["p50_seconds"] < math.inf
     records = finished["records_done"].mean() if finishes else s.records

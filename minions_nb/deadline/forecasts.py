@@ -14,15 +14,15 @@ from ..basics import human, units
 from ..basics.fields import argument
 from ..basics.running import Work
 from ..basics.schedules import WEEK_SECONDS, moment
+from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
-from . import engine
+from . import engine, state
 from .job import Crew, Job, Run
 
 ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
 _COLUMNS = list(Run._fields[: Run._fields.index("outcome")])
-_NO_RUN = Run(math.inf, 0, 0, 0, 0, 0, 0, 0, 0, math.inf, 0, 0, 1, engine.STALLED, 1, np.zeros(0))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,13 +46,13 @@ class Forecast:
         """Records left by seconds from the start: the P10, P50 and P90 over the runs."""
         curves = [run for run in self.results if len(run.backlog)]
         step_seconds = max((run.backlog_step_seconds for run in curves), default=1)
-        grid = np.empty((len(curves), engine.BACKLOG_POINTS + 1))
+        grid = np.empty((len(curves), state.BACKLOG_POINTS + 1))
         points = 0
         for row, run in zip(grid, curves, strict=True):
             samples = run.backlog[:: round(step_seconds / run.backlog_step_seconds)]
             row[: len(samples)] = samples
-            row[len(samples) :] = 0 if run.outcome == engine.FINISHED else samples[-1]
-            points = max(points, len(samples) + (run.outcome == engine.FINISHED))
+            row[len(samples) :] = 0 if run.outcome == state.FINISHED else samples[-1]
+            points = max(points, len(samples) + (run.outcome == state.FINISHED))
         quantiles = np.quantile(grid[:, :points], [0.1, 0.5, 0.9], axis=0).T if curves else None
         index = pd.Index(np.arange(points) * step_seconds, name="seconds")
         return pd.DataFrame(quantiles, index, ["p10_records", "p50_records", "p90_records"], float)
@@ -64,7 +64,7 @@ class Forecast:
         required = odds = p50 = p90 = lost_seconds = capacity = math.nan
         bottleneck = keeps_up = None
         if deadline_seconds is not None:
-            mac_seconds = crew.present_seconds(deadline_seconds)[crew.kind].sum()
+            mac_seconds = crew.present_seconds(deadline_seconds).sum()
             records = s.records + s.arriving_records_per_second * deadline_seconds
             required = records / mac_seconds if mac_seconds else math.inf
         if not runs:
@@ -77,10 +77,12 @@ class Forecast:
                 [(run.compute_share, run.link_share, run.availability_share) for run in runs], axis=0
             )
             bottleneck = (
-                ("compute", "link", "availability")[shares.argmax()] if crew.usable else why_none(s)[0]
+                ("compute", "link", "availability")[shares.argmax()]
+                if self.bound.usable_workers
+                else why_none(s)[0]
             )
             capacity = self.job.capacity_records(self.job.rates).sum() / WEEK_SECONDS if self.job else 0
-            behind = np.mean([run.outcome == engine.FALLING_BEHIND for run in runs]) >= 0.5
+            behind = np.mean([run.outcome == state.FALLING_BEHIND for run in runs]) >= 0.5
             keeps_up = bool(capacity > s.arriving_records_per_second and not behind)
             if deadline_seconds is None:
                 verdict = "late" if p50 == math.inf else "no deadline"
@@ -106,9 +108,9 @@ class Forecast:
     def _reason(self, verdict: str, p50: float, p90: float, odds: float, required: float) -> str:
         if verdict == "ruled out":
             return self.bound.finding
-        if not self.crew.usable:
+        if not self.bound.usable_workers:
             return f"Never finishes: {why_none(self.scenario)[1]}"
-        if not len(self.crew.positions):
+        if not len(self.crew):
             return "Never finishes: the schedule leaves no Mac available"
         if verdict == "unknown":
             need = (
@@ -118,7 +120,7 @@ class Forecast:
             )
             return f"Unknown until throughput is measured{need}"
         if p50 == math.inf and self.job:
-            outcomes = [run.outcome for run in self.results if run.outcome != engine.FINISHED]
+            outcomes = [run.outcome for run in self.results if run.outcome != state.FINISHED]
             return f"Never finishes: {self.job.why_never(max(set(outcomes), key=outcomes.count))}"
         end = (
             f" ({moment(self.crew.start_seconds + p50)})"
@@ -151,19 +153,23 @@ def forecast(
         return run_forecast(as_scenario(scenario), runs, seed, work)
 
 
-def run_forecast(s: Scenario, runs: int, seed: int, work: Work, until_seconds: float = math.inf) -> Forecast:
-    crew, job, numbers = prepare(s, runs, seed, until_seconds)
+def run_forecast(
+    s: Scenario, runs: int, seed: int, work: Work, until_seconds: float = math.inf, macs: Hosts | None = None
+) -> Forecast:
+    crew, job, numbers = prepare(s, runs, seed, until_seconds, macs)
     if job is None:
-        return Forecast(s, bound(s), crew, None, [_NO_RUN] if s.has_throughput else [])
+        return Forecast(s, bound(s), crew, None, [Run()] if s.has_throughput else [])
     return Forecast(s, bound(s), crew, job, list(work.map(job.run, numbers)))
 
 
-def prepare(s: Scenario, runs: int, seed: int, until_seconds: float) -> tuple[Crew, Job | None, range]:
+def prepare(
+    s: Scenario, runs: int, seed: int, until_seconds: float, macs: Hosts | None
+) -> tuple[Crew, Job | None, range]:
     """A run that is not done by `until_seconds` ends there, as if it never finished."""
     runs = argument("runs", runs, units.COUNT, positive=True, most=100_000)
     seed = argument("seed", seed, units.COUNT)
-    crew = Crew(s)
-    if not (s.has_throughput and len(crew.positions)):
+    crew = Crew(s, macs)
+    if not (s.has_throughput and len(crew)):
         return crew, None, range(0)
     engine.compiled_run()
     job = Job(s, crew, seed, until_seconds)

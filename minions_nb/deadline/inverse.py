@@ -1,6 +1,7 @@
 """The inverse questions at 90% odds: how many records, how few Macs, and what size of task."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 
 import numpy as np
@@ -10,9 +11,9 @@ from ..basics import human, units
 from ..basics.errors import InputError
 from ..basics.running import Work
 from ..basics.schedules import WEEK_SECONDS
+from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario, as_scenario
-from ..sizing.rates import measured_rates
-from ..sizing.solve import Solution, last_true
+from ..sizing.solve import Solution
 from .forecasts import ON_TIME_ODDS, prepare, run_forecast
 from .job import MOST_TASKS, Crew
 
@@ -21,16 +22,28 @@ _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
 _Known = tuple[dict[int, int], dict[int, int]]
 
 
+def _last_true(holds: Callable[[int], bool], low: int, high: int, precision: float = 0) -> int | None:
+    if high < low or not holds(low):
+        return None
+    while high - low > precision * low:
+        trial = (low + high + 1) // 2
+        low, high = (trial, high) if holds(trial) else (low, trial - 1)
+    return low
+
+
 def _deadline_seconds(s: Scenario) -> float:
-    measured_rates(s, Crew(s).positions)
+    s.resolved.check_throughput()
+    Crew(s).macs.check_rates()
     if s.deadline_seconds is None:
         raise InputError("deadline_seconds: is needed for this question")
     return s.deadline_seconds
 
 
-def _on_time(s: Scenario, runs: int, seed: int, work: Work, known: _Known | None = None) -> bool:
+def _on_time(
+    s: Scenario, runs: int, seed: int, work: Work, known: _Known | None = None, macs: Hosts | None = None
+) -> bool:
     """The forecast's verdict, from no more runs than it takes to settle it."""
-    _, job, numbers = prepare(s, runs, seed, s.deadline_seconds or 0)
+    _, job, numbers = prepare(s, runs, seed, s.deadline_seconds or 0, macs)
     if job is None:
         return False
     done, missed = known or ({}, {})
@@ -52,11 +65,11 @@ def most_records(
     """The most records that finish by the deadline at 90% odds, to within 0.5%."""
     s = as_scenario(scenario)
     deadline_seconds, crew = _deadline_seconds(s), Crew(s)
-    nominal = crew.present_seconds(deadline_seconds)[crew.kind, 0] @ measured_rates(s, crew.positions)
+    nominal = float(crew.present_seconds(deadline_seconds) @ crew.macs.records_per_second)
     ceiling = int(min(nominal * (1 + 3 * s.throughput_spread) + 1, MOST_TASKS * s.records_per_task))
     with Work("Searching", 4 * runs, executor) as work:
         known: _Known = {}, {}
-        value = last_true(
+        value = _last_true(
             lambda n: _on_time(s.replace(records=n), runs, seed, work, known), 1, ceiling, 0.005
         )
         # The search took a run that finished more records to finish fewer too. That is only nearly so.
@@ -69,27 +82,11 @@ def most_records(
     return Solution("records", value, f"At most {most} records finish in {deadline} {_ODDS}")
 
 
-def best_first(s: Scenario) -> list[int]:
-    """The positions of the Macs that can take part, by the records that each could do in the time."""
+def best_first(s: Scenario) -> Hosts:
+    """The Macs that can take part, by the records that each could do in the time."""
     crew = Crew(s)
-    present_seconds = crew.present_seconds(s.deadline_seconds or WEEK_SECONDS)[crew.kind, 0]
-    order = np.lexsort((~crew.holds, -present_seconds * measured_rates(s, crew.positions)))
-    return crew.positions[order].tolist()  # type: ignore[no-any-return]
-
-
-def only(s: Scenario, positions: list[int]) -> Scenario:
-    """The scenario with just these of its Macs."""
-    crew = Crew(s)
-    cached = int(crew.holds[np.isin(crew.positions, positions)].sum())
-    if s.hosts is None:  # with no fleet, usable Macs are alike, and those with the model come first
-        return s.replace(workers=max(positions) + 1, cached_workers=cached)
-    # The others stay listed, so that each Mac keeps its random draws.
-    fleet = s.hosts.frame.copy()
-    schedules = s.schedule or fleet.get("schedule", "always")
-    fleet["schedule"] = pd.Series(schedules, fleet.index).where(fleet.index.isin(positions), "never")
-    return s.replace(
-        fleet=fleet, schedule=None, cached_workers=cached if "cached_workers" in s.given else None
-    )
+    records = crew.present_seconds(s.deadline_seconds or WEEK_SECONDS) * crew.macs.records_per_second
+    return crew.macs[np.lexsort((~crew.macs.has_model, -records))]
 
 
 def crew_sizes(most: int) -> list[int]:
@@ -107,24 +104,21 @@ def fewest_macs(
     `.hosts` names them.
     """
     s = as_scenario(scenario)
-    deadline, order, crew = human.duration(_deadline_seconds(s)), best_first(s), Crew(s)
+    deadline, order = human.duration(_deadline_seconds(s)), best_first(s)
     with Work("Searching", 4 * runs, executor) as work:
 
         def late(count: int) -> bool:
-            return not count or not _on_time(only(s, order[:count]), runs, seed, work)
+            return not count or not _on_time(s, runs, seed, work, macs=order[:count])
 
         # More Macs can be slower, so find the first size that is enough before narrowing down.
         too_few = 0
         for enough in crew_sizes(len(order)):
             if not late(enough):
-                count = (last_true(late, too_few, enough - 1) or 0) + 1
-                names = dict(zip(crew.positions.tolist(), crew.names, strict=True))
+                count = (_last_true(late, too_few, enough - 1) or 0) + 1
                 reason = (
                     f"{human.plural(count, 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
                 )
-                return Solution(
-                    "workers", count, reason, tuple(names[position] for position in order[:count])
-                )
+                return Solution("workers", count, reason, tuple(order[:count].names()))
             too_few = enough
     return Solution(
         "workers",
@@ -142,7 +136,7 @@ def best_task_size(
     own, or else the largest.
     """
     s = as_scenario(scenario)
-    measured_rates(s, Crew(s).positions)
+    s.resolved.check_throughput()
     ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
     sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
     with Work("Searching", len(sizes) * runs, executor) as work:
@@ -168,13 +162,14 @@ def finish_by_macs(
     s: Scenario, runs: int = 20, seed: int = 0, executor: Executor | None = None
 ) -> pd.DataFrame:
     """Finish time against the number of Macs, taking the most productive first."""
+    s.resolved.check_throughput()
     order = best_first(s)
     columns, rows = ["p50_seconds", "p90_seconds"], {}
     counts = set(crew_sizes(len(order)))
     with Work("Forecasting", len(counts) * runs, executor) as work:
         while counts:
             for count in counts:
-                rows[count] = run_forecast(only(s, order[:count]), runs, seed, work).summary[columns].tolist()
+                rows[count] = run_forecast(s, runs, seed, work, macs=order[:count]).summary[columns].tolist()
             # Close in on the fastest size, until its neighbours are the next whole numbers.
             known = sorted(rows)
             best = known.index(min(known, key=lambda count: rows[count][0]))

@@ -1,20 +1,20 @@
 """A scenario laid out for the pull-queue simulator, and what can be said before any run."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from ..basics import human
+from ..basics.arrays import Array, Floats
+from ..basics.calendars import on_one_calendar
 from ..basics.errors import InputError
-from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, Windows, week_seconds, windows
+from ..basics.running import copied
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, week_seconds
+from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
-from ..sizing.formulas import link_seconds, output_bytes_per_record
-from ..sizing.headroom import headroom, listed_schedules
-from ..sizing.rates import measured_rates
-from . import engine
+from . import engine, state
+from .trees import empty_tree
 
 HORIZON_SECONDS = 10 * 365 * DAY_SECONDS
 MOST_TASKS = 50_000_000
@@ -22,73 +22,58 @@ MOST_MACS = 100_000
 
 
 class Run(NamedTuple):
-    finish_seconds: float
-    records_done: float
-    records_arrived: float
-    lost_tasks: int
-    lost_records: float
-    lost_seconds: float
-    workers_used: int
-    downloads: int
-    working_seconds: float
-    compute_floor_seconds: float
-    compute_share: float
-    link_share: float
-    availability_share: float
-    outcome: int
-    backlog_step_seconds: float
-    backlog: NDArray[np.float64]
+    """What happened in one run. The defaults are those of a job that cannot start."""
 
-
-def _unbroken(week: Windows) -> list[tuple[float, float]]:
-    """Windows as a Mac lives them: Sunday night runs on into Monday morning."""
-    spans: list[tuple[float, float]] = list(week)
-    if spans[0][0] > 0 or spans[-1][1] < WEEK_SECONDS:
-        return spans
-    return [*spans[1:-1], (spans[-1][0], WEEK_SECONDS + spans[0][1])] if len(spans) > 1 else [(0, math.inf)]
+    finish_seconds: float = math.inf
+    records_done: float = 0
+    records_arrived: float = 0
+    lost_tasks: int = 0
+    lost_records: float = 0
+    lost_seconds: float = 0  # Mac time spent on tasks that were cut short
+    workers_used: int = 0
+    downloads: int = 0  # that were finished
+    working_seconds: float = 0  # Mac time spent computing or transferring
+    compute_floor_seconds: float = math.inf  # the records over all the Macs' rates in this run
+    # Where the fleet's capacity went, each Mac counting by its rate. Lost work is availability's.
+    compute_share: float = 0
+    link_share: float = 0
+    availability_share: float = 1
+    outcome: int = state.STALLED
+    backlog_step_seconds: float = 1
+    backlog: Floats = np.zeros(0)  # the records left at each such step
 
 
 class Crew:
-    """The Macs that can take part, and when they are there."""
+    """The Macs that take part, and when they are there."""
 
-    def __init__(self, s: Scenario) -> None:
+    def __init__(self, s: Scenario, macs: Hosts | None = None) -> None:
+        """By default, every Mac that can take the model and is ever free."""
         if s.workers > MOST_MACS:
             raise InputError(f"workers: a forecast takes up to {MOST_MACS:,} Macs, not {s.workers:,}")
-        hosts = headroom(s)
-        if (schedules := listed_schedules(s)) is None:
-            schedules = pd.Series(s.schedule or "always", hosts.index)
-        present = schedules.map({text: bool(windows(text)) for text in schedules.unique()})
-        self.usable = int(hosts["fits"].sum())
-        self.positions = np.flatnonzero(hosts["fits"] & present)
-        self.names: list[str] = hosts["host"].iloc[self.positions].tolist()
-        self.kind, texts = pd.factorize(schedules.iloc[self.positions])
-        self.weeks = [windows(text) for text in texts]
+        macs = s.resolved.usable_macs if macs is None else macs
         self.start_seconds = week_seconds(s.start)
-        holds = (
-            hosts["cached"].to_numpy()[self.positions]
-            if "cached" in hosts
-            else np.zeros(len(self.positions), bool)
-        )
-        if "cached_workers" in s.given:  # so many of them, those that the fleet names first
-            holds = np.argsort(np.argsort(~holds, kind="stable")) < s.cached_workers
-        self.holds: NDArray[np.bool_] = holds
+        self.calendar, rows = on_one_calendar(macs.schedule, self.start_seconds)
+        is_ever_free = self.calendar.present_seconds(WEEK_SECONDS)[rows] > 0
+        self.macs, self.schedule_rows = macs[is_ever_free], rows[is_ever_free]
 
-    def present_seconds(self, until_seconds: Any) -> NDArray[np.float64]:
-        """For each schedule, the time that a Mac on it has been there since the start."""
-        totals = []
-        for week in self.weeks:
-            opens, closes = np.array(week, float).T
-            weeks, into = np.divmod(self.start_seconds + np.r_[0, until_seconds], WEEK_SECONDS)
-            since_monday = weeks * (closes - opens).sum() + np.clip(
-                into[:, None] - opens, 0, closes - opens
-            ).sum(axis=1)
-            totals.append(since_monday[1:] - since_monday[0])
-        return np.reshape(totals, (len(self.weeks), np.size(until_seconds)))
+    def __len__(self) -> int:
+        return len(self.macs)
 
-    def changes_seconds(self) -> NDArray[np.float64]:
-        """The times in the first week at which any Mac comes or goes, with both ends of that week."""
-        edges = np.array([edge for week in self.weeks for span in week for edge in span], float)
-        return np.unique(np.r_[0, (edges - self.start_seconds) % WEEK_SECONDS, WEEK_SECONDS])
+    def present_seconds(self, until_seconds: float) -> Floats:
+        """The time that each Mac has been there since the start."""
+        return self.calendar.present_seconds(until_seconds)[self.schedule_rows]
+
+    def by_stretch(self, amounts: Floats) -> Floats:
+        """For each stretch of the calendar, the sum of an amount over the Macs that are there."""
+        by_schedule = np.bincount(self.schedule_rows, amounts, len(self.calendar.is_there)).astype(float)
+        return np.asarray(by_schedule @ self.calendar.is_there)
+
+
+def _record(kind: np.dtype[np.void], **fields: object) -> Array:
+    record = np.zeros(1, kind)
+    for name, value in fields.items():
+        record[name] = value
+    return record
 
 
 class Job:
@@ -100,113 +85,139 @@ class Job:
                 f"the job has {s.records // s.records_per_task:,} tasks, over the limit of {MOST_TASKS:,}; "
                 "raise records_per_task"
             )
-        self.seed, self.positions, self.spread = seed, crew.positions, s.throughput_spread
+        crew.macs.check_rates()
+        demand = s.resolved.demand
+        self.crew, self.seed, self.spread = crew, seed, s.throughput_spread
         self.is_random = bool(s.throughput_spread or s.mean_seconds_between_interruptions)
-        self.rates = measured_rates(s, crew.positions)
-        record_bytes = s.input_bytes_per_record + output_bytes_per_record(s._values)
-        self._link_records_per_second = s.shared_bytes_per_second / record_bytes
-        task_records = min(s.records, s.records_per_task)
-        self.task_seconds = task_records / self.rates + link_seconds(
-            task_records * record_bytes, s.shared_bytes_per_second
-        )
+        self.rates = crew.macs.records_per_second
+        self._arriving_per_second = s.arriving_records_per_second
+        self._link_records_per_second = float(s.shared_bytes_per_second / demand.record_bytes)
+        self._task_seconds = min(s.records, s.records_per_task) / self._with_transfers(self.rates)
 
-        lived = [_unbroken(week) for week in crew.weeks]
-        self.windows = np.array([span for spans in lived for span in spans], float).reshape(-1, 2)
-        self.longest_seconds = np.array([max(b - a for a, b in spans) for spans in lived])[crew.kind]
-        counts = np.array([len(spans) for spans in lived], np.int64)
-        self._macs = np.zeros(len(self.rates), engine.MAC)
-        self._macs["first_window"], self._macs["windows"] = (
-            (np.cumsum(counts) - counts)[crew.kind],
-            counts[crew.kind],
-        )
-        self._macs["download_bytes"] = np.where(crew.holds, 0.0, float(s.model_download_bytes))
-        changes = crew.changes_seconds()
-        self._stretch_seconds, self._kind = np.diff(changes), crew.kind
-        self._present_seconds = np.diff(crew.present_seconds(changes))  # schedule by stretch
+        weeks = [crew.calendar.windows_seconds(row) for row in range(len(crew.calendar.is_there))]
+        self._longest_seconds = np.array([np.diff(week).max(initial=0) for week in weeks])[crew.schedule_rows]
+        counts = np.array([len(week) for week in weeks])
+        macs = np.zeros(len(crew), state.MAC)
+        macs["first_window"] = (np.cumsum(counts) - counts)[crew.schedule_rows]
+        macs["window_count"] = counts[crew.schedule_rows]
+        macs["download_bytes"] = np.where(crew.macs.has_model, 0.0, float(demand.download_bytes))
+        arrival_seconds = s.records_per_task / rate if (rate := s.arriving_records_per_second) else math.inf
+        self._start: dict[str, Array] = {
+            "job": _record(
+                state.JOB,
+                records=s.records,
+                task_records=s.records_per_task,
+                input_bytes=demand.input_bytes,
+                output_bytes=demand.output_bytes,
+                timeout_seconds=s.task_timeout_seconds,
+                arrival_seconds=arrival_seconds,
+                interruption_seconds=s.mean_seconds_between_interruptions or math.inf,
+                watch_seconds=s.deadline_seconds or DAY_SECONDS,
+                horizon_seconds=min(until_seconds, HORIZON_SECONDS),
+                hopeless_records=math.inf,
+            ),
+            "clock": _record(state.CLOCK, outcome=state.RUNNING, sample_seconds=2.0**-10),
+            "link": _record(state.LINK, bytes_per_second=s.shared_bytes_per_second),
+            "queue": _record(
+                state.QUEUE,
+                waiting_records=s.records,
+                unfinished_records=s.records,
+                next_arrival_seconds=arrival_seconds,
+                next_week_seconds=WEEK_SECONDS,
+                last_week_records=math.inf,
+                first_in_line=state.NOBODY,
+                last_in_line=state.NOBODY,
+            ),
+            "macs": macs,
+            "windows": np.concatenate(weeks).ravel().view(state.WINDOW),
+            "timers": empty_tree(len(crew)),
+            "ends": empty_tree(len(crew)),
+            "lost": np.zeros(64 + len(crew), state.LOST_TASK),
+            "backlog": np.zeros(state.BACKLOG_POINTS),
+        }
 
-        self._job = np.zeros(1, engine.JOB)
-        for name, value in {
-            "records": s.records,
-            "task_records": s.records_per_task,
-            "input_bytes": s.input_bytes_per_record,
-            "output_bytes": record_bytes - s.input_bytes_per_record,
-            "bytes_per_second": s.shared_bytes_per_second,
-            "timeout_seconds": s.task_timeout_seconds,
-            "arriving_per_second": s.arriving_records_per_second,
-            "interruption_seconds": s.mean_seconds_between_interruptions or math.inf,
-            "start_seconds": crew.start_seconds,
-            "watch_seconds": s.deadline_seconds or DAY_SECONDS,
-            "horizon_seconds": min(until_seconds, HORIZON_SECONDS),
-            "hopeless_records": math.inf,
-        }.items():
-            self._job[name] = value
+    def _with_transfers(self, rates: Floats) -> Floats:
+        """A Mac waits for its own transfers."""
+        return 1 / (1 / rates + 1 / self._link_records_per_second)
 
-    def capacity_records(self, rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    def capacity_records(self, rates: Floats) -> Floats:
         """The most records that could be done in each stretch of the week."""
-        each = 1 / (1 / rates + 1 / self._link_records_per_second)  # a Mac waits for its own transfers
-        compute = np.bincount(self._kind, each, len(self._present_seconds)) @ self._present_seconds
-        return np.asarray(np.minimum(compute, self._link_records_per_second * self._stretch_seconds))
+        per_second = np.minimum(
+            self.crew.by_stretch(self._with_transfers(rates)), self._link_records_per_second
+        )
+        return per_second * self.crew.calendar.lengths_seconds
 
     def run(self, number: int) -> Run:
-        jobs, macs = (array.view(np.uint8).copy().view(array.dtype) for array in (self._job, self._macs))
-        job, rates = jobs[0], self.rates
+        arrays = {name: copied(records) for name, records in self._start.items()}
+        self._draw(number, arrays["job"][0], arrays["macs"])
+        while True:
+            engine.compiled_run()(state.State(**arrays))  # type: ignore[arg-type]
+            if arrays["clock"]["outcome"][0] != state.RUNNING:
+                return self._result(arrays)
+            if arrays["queue"]["lost_waiting"][0] == len(arrays["lost"]):
+                arrays["lost"] = np.tile(arrays["lost"], 2)  # the ring reads on into its copy
+
+    def _draw(self, number: int, job: np.void, macs: Array) -> None:
+        """This run's rates and luck, and the limits on the run that follow from them."""
+        rates, places = self.rates, self.crew.macs.place
         if self.is_random:
             # Drawn by a Mac's place in the fleet, so that it has the same luck under every change.
-            hosts, sigma = self.positions[-1] + 1, math.sqrt(math.log1p(self.spread**2))
+            listed, sigma = places.max() + 1, math.sqrt(math.log1p(self.spread**2))
             luck, streams = (np.random.default_rng([self.seed, number, part]) for part in range(2))
-            rates = rates * luck.lognormal(-(sigma**2) / 2, sigma, hosts)[self.positions]
-            macs["random"] = streams.integers(2**63, size=hosts)[self.positions]
-        macs["rate"] = rates
+            rates = rates * luck.lognormal(-(sigma**2) / 2, sigma, listed)[places]
+            macs["random"] = streams.integers(2**63, size=listed)[places]
+        macs["records_per_second"] = rates
         # A task may take this long on a full link. With no task done for a month more, none will be.
         slowest_seconds = job["task_records"] * (1 / rates.min() + len(rates) / self._link_records_per_second)
-        longest_seconds = min(slowest_seconds, self.longest_seconds.max())
+        longest_seconds = min(slowest_seconds, self._longest_seconds.max())
         job["patience_seconds"] = 4 * WEEK_SECONDS + job["timeout_seconds"] + longest_seconds
-        if job["arriving_per_second"]:
-            surplus = self.capacity_records(rates) - job["arriving_per_second"] * self._stretch_seconds
+        if self._arriving_per_second:
+            surplus = (
+                self.capacity_records(rates) - self._arriving_per_second * self.crew.calendar.lengths_seconds
+            )
             if surplus.sum() <= 0:  # then no backlog above a week's best stretches is ever cleared
                 job["hopeless_records"] = surplus[surplus > 0].sum() + len(rates) * job["task_records"]
-        backlog = np.empty(engine.BACKLOG_POINTS)
-        engine.compiled_run()(jobs, macs, self.windows, backlog)
 
-        # Where the fleet's capacity went, each Mac counting by its rate. Lost work is availability's.
-        lost = min(macs["lost_seconds"] @ rates, macs["compute_seconds"] @ rates - job["done"])
-        spent = np.array(
-            [job["done"], macs["link_seconds"] @ rates, macs["away_seconds"] @ rates + max(lost, 0)]
-        )
+    def _result(self, arrays: dict[str, Array]) -> Run:
+        clock, queue, macs = arrays["clock"][0], arrays["queue"][0], arrays["macs"]
+        rates, done = macs["records_per_second"], float(macs["done_records"].sum())
+        lost = max(0, min(macs["lost_seconds"] @ rates, macs["compute_seconds"] @ rates - done))
+        spent = np.array([done, macs["link_seconds"] @ rates, macs["away_seconds"] @ rates + lost])
         compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
+        lacked_model = np.count_nonzero(self._start["macs"]["download_bytes"])
         return Run(
-            float(job["now"]) if job["outcome"] == engine.FINISHED else math.inf,
-            float(job["done"]),
-            float(job["arrived"]),
-            int(job["lost_tasks"]),
-            float(job["lost_records"]),
-            float(job["lost_seconds"]),
-            int(np.count_nonzero(macs["done"])),
-            int(np.count_nonzero(self._macs["download_bytes"]) - np.count_nonzero(macs["download_bytes"])),
-            float(macs["compute_seconds"].sum() + macs["link_seconds"].sum()),
-            float(job["records"] / rates.sum()),
-            compute_share,
-            link_share,
-            availability_share,
-            int(job["outcome"]),
-            float(job["backlog_step_seconds"]),
-            backlog[: job["backlog_count"]],
+            finish_seconds=float(clock["now"]) if clock["outcome"] == state.FINISHED else math.inf,
+            records_done=done,
+            records_arrived=float(queue["arrived_records"]),
+            lost_tasks=int(queue["lost_tasks"]),
+            lost_records=float(queue["lost_records"]),
+            lost_seconds=float(macs["lost_seconds"].sum()),
+            workers_used=int(np.count_nonzero(macs["done_records"])),
+            downloads=int(lacked_model - np.count_nonzero(macs["download_bytes"])),
+            working_seconds=float(macs["compute_seconds"].sum() + macs["link_seconds"].sum()),
+            compute_floor_seconds=float(arrays["job"]["records"][0] / rates.sum()),
+            compute_share=compute_share,
+            link_share=link_share,
+            availability_share=availability_share,
+            outcome=int(clock["outcome"]),
+            backlog_step_seconds=float(clock["sample_seconds"]),
+            backlog=arrays["backlog"][: clock["samples"]],
         )
 
     def why_never(self, outcome: int) -> str:
-        capacity = self.capacity_records(self.rates).sum() / WEEK_SECONDS
-        best = int(np.argmin(self.task_seconds / np.minimum(self.longest_seconds, 1e300)))
-        task, window = human.duration(self.task_seconds[best]), human.duration(self.longest_seconds[best])
-        if outcome == engine.OUT_OF_TIME:
+        if outcome == state.OUT_OF_TIME:
             return f"it is not done after {human.duration(HORIZON_SECONDS)}"
-        if outcome == engine.FALLING_BEHIND:
+        if outcome == state.FALLING_BEHIND:
+            capacity = self.capacity_records(self.rates).sum() / WEEK_SECONDS
             return (
-                f"records arrive at {human.rate(self._job['arriving_per_second'][0])}, and the fleet "
+                f"records arrive at {human.rate(self._arriving_per_second)}, and the fleet "
                 f"does not keep up; over a week it averages at most {human.rate(capacity)}"
             )
-        if outcome == engine.INTERRUPTED:
+        best = int(np.argmin(self._task_seconds / np.minimum(self._longest_seconds, 1e300)))
+        task, window = human.duration(self._task_seconds[best]), human.duration(self._longest_seconds[best])
+        if outcome == state.INTERRUPTED:
             cause = f"interruptions cut short nearly every task of {task}"
-        elif self.task_seconds[best] > self.longest_seconds[best]:
+        elif self._task_seconds[best] > self._longest_seconds[best]:
             cause = f"a task takes {task}, but the longest window in the schedule is {window}"
         else:
             cause = "every task is cut short by the schedule or an interruption"

@@ -1,20 +1,21 @@
 """The placement explorer: a group's size, shape and strategy against the map of nodes."""
 
-from typing import Any, get_args
+from collections.abc import Mapping
+from typing import get_args
 
 from .. import plot
 from ..basics import units
 from ..basics.errors import located
 from ..basics.fields import Field
 from ..placement.config import PlacementGroupConfig, Strategy, as_config
-from ..placement.groups import Placement, place
+from ..placement.groups import Nodes, Placement, place
 from ..plot.chart import Chart
 from ..scenario.fleet import Fleet
 from .controls import Choice, Control, Entry
 from .live import Explorer
 
 _WORKERS = Field[int]("Tensor-parallel size", units.COUNT, positive=True, span=(1, 32))
-_AMOUNTS: dict[str, Field[Any]] = {
+_AMOUNTS: dict[str, Field[float]] = {
     "GPU": Field("GPU per worker", units.NUMBER, span=(0, 1)),
     "CPU": Field("CPU per worker", units.NUMBER, span=(0, 25)),
     "memory": Field("Memory per worker", units.MEMORY, span=(2**29, 2**37)),
@@ -25,7 +26,7 @@ class PlacementExplorer(Explorer):
     """`.config` is the group on show, and `.placement` what Ray would do with it."""
 
     def __init__(
-        self, nodes: Any, config: PlacementGroupConfig, tensor_size: int, pipeline_size: int
+        self, nodes: Nodes, config: PlacementGroupConfig, tensor_size: int, pipeline_size: int
     ) -> None:
         self._nodes = nodes if isinstance(nodes, list | tuple) else Fleet(nodes)
         self._config, self._pipeline_size = config, pipeline_size
@@ -55,7 +56,10 @@ class PlacementExplorer(Explorer):
 
 
 def placement(
-    nodes: Any, config: Any, tensor_parallel_size: int = 1, pipeline_parallel_size: int = 1
+    nodes: Nodes,
+    config: PlacementGroupConfig | Mapping[str, object],
+    tensor_parallel_size: int = 1,
+    pipeline_parallel_size: int = 1,
 ) -> PlacementExplorer:
     """What `place` predicts, with a choice of strategy and, for a `bundle_per_worker`, sliders."""
     return PlacementExplorer(nodes, as_config(config), tensor_parallel_size, pipeline_parallel_size)

@@ -1,7 +1,6 @@
 """Explorers of a Scenario. `.scenario` is the one on show, ready to save."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from .. import plot, sweeps
 from ..basics.errors import InputError, refuse, unknown
 from ..plot.chart import Chart
 from ..read.model import Model, as_model, catalogue, same_model
-from ..scenario.scenario import MODEL_SIZES, Scenario, as_scenario
+from ..scenario.derive import BELONGS_TO
+from ..scenario.scenario import Scenario, as_scenario
 from .controls import Choice, Control, Entry, Inventory, stops
 from .live import Explorer
 
@@ -41,8 +41,7 @@ def _span(s: Scenario, name: str) -> tuple[float, float] | None:
     if name == "cached_workers":
         return 0, s.workers
     if name == "workers":
-        uniform = isinstance(s.available_memory_bytes, int)
-        return 1, max(100, 2 * s.workers) if uniform else s.replace(workers=None).workers
+        return 1, s.listed_macs or max(100, 2 * s.workers)
     span, value = Scenario.fields[name].span, getattr(s, name)
     return (
         (min(span[0], value), max(span[1], value))
@@ -51,7 +50,7 @@ def _span(s: Scenario, name: str) -> tuple[float, float] | None:
     )
 
 
-def _plain(value: object) -> object:
+def _showable(value: object) -> object:
     """What a control can show: a list of sizes or a rate per chip stays as it is until one is typed."""
     return None if isinstance(value, tuple | dict) else value
 
@@ -76,11 +75,11 @@ class ScenarioExplorer(Explorer):
         )
         s = self._base
         entries = {
-            name: Entry(Scenario.fields[name], _plain(getattr(s, name)), _span(s, name))
+            name: Entry(Scenario.fields[name], _showable(getattr(s, name)), _span(s, name))
             for name in self._fields
         }
         for name, entry in entries.items():
-            if isinstance(getattr(s, name), tuple | dict) or (name == "schedule" and s.hosts is not None):
+            if isinstance(getattr(s, name), tuple | dict) or s.source(name) == "the fleet":
                 entry.text.placeholder = "as listed"
         super().__init__({**(others or {}), **entries})
 
@@ -101,13 +100,13 @@ class ScenarioExplorer(Explorer):
 
     def changed(self, name: str, value: object) -> None:
         # Sizes that were tried for one model, and counts for one fleet, do not carry over to another.
-        for stale in {"model": MODEL_SIZES, "fleet": ("workers", "cached_workers")}.get(name, ()):
+        for stale in BELONGS_TO.get(name, ()):
             self.changes.pop(stale, None)
         super().changed(name, value)
 
     def make_chart(self) -> Chart:
         s = self.scenario
-        self.follow({name: _plain(getattr(s, name)) for name in self._fields})
+        self.follow({name: _showable(getattr(s, name)) for name in self._fields})
         return self._chart(s)
 
 
@@ -121,16 +120,16 @@ def headroom(scenario: Scenario, fields: Sequence[str] = _MEMORY) -> ScenarioExp
     return ScenarioExplorer(scenario, fields, plot.headroom)
 
 
-def fleet(scenario: Scenario, models: Iterable[Any] = ()) -> ScenarioExplorer:
+def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExplorer:
     """Upload an inventory and pick a model: from the catalogue, or from `models`."""
     s = as_scenario(scenario)
     models = [models] if isinstance(models, str | Model) else models
-    known = [model for model in (s._values["model"], *map(as_model, models)) if model is not None]
+    known = [model for model in (s.model_sizes, *map(as_model, models)) if model is not None]
     known += [
         model for model in catalogue() if not any(same_model(model.name, other.name) for other in known)
     ]
     choices = ({} if s.model else {"as in the scenario": None}) | {model.name: model for model in known}
-    others = {"fleet": Inventory(), "model": Choice("Model", choices, s._values["model"])}
+    others = {"fleet": Inventory(), "model": Choice("Model", choices, s.model_sizes)}
     return ScenarioExplorer(s, ("model_resident_bytes", "extra_memory_bytes"), plot.headroom, others)
 
 

@@ -3,18 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from ..basics import human, units
+from ..basics.arrays import Array, Floats
 from ..basics.errors import InputError
 from ..basics.fields import argument
 from ..read.chips import chip_name
+from ..read.files import PathLike
+from ..read.memory import numbers
 from ..scenario.fleet import Fleet
 from .config import DEVICES, PlacementGroupConfig, Strategy, as_config, check_creatable
 from .scheduler import UNIT, Cluster, Request
+
+Nodes = Sequence[Mapping[str, float]] | Fleet | pd.DataFrame | PathLike
 
 MOST_BUNDLES = 10_000
 MOST_NODES = 100_000
@@ -27,10 +32,10 @@ _MISNAMED = {"cpu": "CPU", "num_cpus": "CPU", "gpu": "GPU", "num_gpus": "GPU", "
 class Placement:
     """What Ray would do with a group. The answers that go past Ray are worked out when first asked for."""
 
-    request: Request
+    request: Request  # the bundles and the nodes, in Ray's own units
     node_names: list[str]
-    assignment: list[int] | None  # a node index per bundle
-    time_limit_seconds: float
+    assignment: list[int] | None  # a node index per bundle, or None if Ray leaves the group pending
+    time_limit_seconds: float  # for the search behind `fit_exists`
 
     @property
     def placed(self) -> bool:
@@ -79,7 +84,7 @@ class Placement:
         name = self.request.resources[column]
         return f"{human.memory(amount / UNIT)} of memory" if name == "memory" else f"{amount / UNIT:g} {name}"
 
-    def _lacking(self, asked: Any, free: Any) -> str:
+    def _lacking(self, asked: Floats, free: Floats) -> str:
         for r, amount in enumerate(asked):
             if amount > (most := free[r].max()):
                 return f"needs {self._show(r, amount)}, and no node has over {self._show(r, most)}"
@@ -143,24 +148,24 @@ class Placement:
         return self.reason
 
 
-def _offered(fleet: Fleet, resource: str) -> Any:
+def _offered(fleet: Fleet, resource: str) -> Array:
     """Apple silicon is one GPU. Memory is what is available, not what is installed."""
     if resource == "CPU":
-        return fleet.numbers("cores", np.nan)
+        return numbers(fleet.frame, "cores")
     if resource in ("GPU", "memory"):
-        return fleet.apple_silicon if resource == "GPU" else fleet.available_bytes
+        return fleet.hosts.apple_silicon if resource == "GPU" else fleet.hosts.available_memory_bytes
     if resource.startswith("accelerator_type:") and "chip" in fleet.frame:
         chips = fleet.frame["chip"]
         labels = {
             chip: "accelerator_type:" + chip_name(chip).replace(" ", "-") for chip in chips.dropna().unique()
         }
-        return chips.map(labels) == resource
+        return (chips.map(labels) == resource).to_numpy()
     if resource in fleet.frame:  # a column can declare a custom resource
-        return pd.to_numeric(fleet.frame[resource].fillna(0), errors="coerce")
+        return pd.to_numeric(fleet.frame[resource].fillna(0), errors="coerce").to_numpy(float)
     return np.zeros(len(fleet))
 
 
-def _nodes(source: Fleet | Sequence[Mapping[str, float]], resources: list[str]) -> tuple[list[str], Any]:
+def _nodes(source: Fleet | Sequence[Mapping[str, float]], resources: list[str]) -> tuple[list[str], Floats]:
     """The nodes' names, and their capacity as an array of resource by node."""
     if isinstance(source, Fleet):
         return source.frame["host"].tolist(), np.array([_offered(source, name) for name in resources], float)
@@ -175,8 +180,8 @@ def _nodes(source: Fleet | Sequence[Mapping[str, float]], resources: list[str]) 
 
 
 def place(
-    nodes: Any,
-    config: PlacementGroupConfig | Mapping[str, Any],
+    nodes: Nodes,
+    config: PlacementGroupConfig | Mapping[str, object],
     tensor_parallel_size: int = 1,
     pipeline_parallel_size: int = 1,
     *,

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics.errors import InputError
-from ..display import shower as formatter
+from ..display import formatter
 from ..scenario.scenario import Scenario
 from ..sizing.budget import BOUND
 from ..sweeps import MOST_ROWS

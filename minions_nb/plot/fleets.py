@@ -1,13 +1,13 @@
 """Charts of a fleet: who can run which model, and where Ray would put a group."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from ..basics import human
+from ..basics.arrays import Array
 from ..basics.errors import InputError, expect
 from ..placement.groups import Placement
 from ..placement.scheduler import UNIT
@@ -23,11 +23,11 @@ _OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, (RED, ORANGE, PU
 _MOST_ROWS = 16
 
 
-def _by_chip(s: Scenario, outcomes: Any) -> pd.DataFrame | None:
+def _by_chip(s: Scenario, outcomes: Array) -> pd.DataFrame | None:
     """A count of each outcome for each chip. Rare chips share the last row."""
-    if s.hosts is None or "chip" not in s.hosts.frame:
+    if not s.hosts.chip.any():
         return None
-    chips = s.hosts.frame["chip"].iloc[: s.workers].fillna("unknown")
+    chips = pd.Series(s.hosts.chip, dtype="str").fillna("unknown")
     chips = chips.where(chips.isin(chips.value_counts().index[: _MOST_ROWS - 1]), "other chips")
     rows, names = pd.factorize(chips, sort=True)
     cells = np.bincount(rows * len(_OUTCOMES) + outcomes, minlength=len(names) * len(_OUTCOMES))
@@ -47,7 +47,9 @@ def _finding(counts: pd.DataFrame) -> str:
 
 
 def fleet(
-    scenarios: Scenario | Mapping[str, Scenario], models: Iterable[Any] | None = None, ax: Axes | None = None
+    scenarios: Scenario | Mapping[str, Scenario],
+    models: Iterable[Model | str] | None = None,
+    ax: Axes | None = None,
 ) -> Chart:
     """The Macs that can run each candidate, and why not the others.
 
@@ -83,7 +85,7 @@ def fleet(
             marks.bars(ax, range(len(data)), starts, ends[:, column], color, label=outcome)
         for (row, column), count in np.ndenumerate(counts):
             if count >= 0.012 * (1 + len(f"{count:,}")) * total:
-                ink = INK if column in (2, 3) else "white"
+                ink = INK if list(_OUTCOMES.values())[column] in (ORANGE, PURPLE) else "white"
                 marks.label(ax, ends[row, column] - count / 2, row, f"{count:,}", ink, dx=0)
         for row, note in enumerate(notes):
             marks.label(ax, ends[row, -1], row, note)
@@ -93,7 +95,21 @@ def fleet(
     )
     panel = Panel(x, scales.rows(list(data.index), 3), keys, right_inches=1.1)
     footer = "Bound. Needs are the model in memory (weights are a floor on that) plus working memory."
-    return Chart(finding, data, footer + footers.fleet_limits(first), [Part(panel, draw)], ax)
+    return Chart(finding, data, f"{footer} {footers.memory_rule(first)}", [Part(panel, draw)], ax)
+
+
+def _nodes_shown(placed: Placement) -> tuple[Array, Array, list[str]]:
+    """The nodes to draw, what is asked of each by resource, and the numbers of the bundles on each."""
+    asked = np.nan_to_num(placed.request.asked, nan=0, posinf=0)
+    if placed.assignment is None:
+        roomiest = np.lexsort(-placed.request.capacity[::-1])[:_MOST_ROWS]
+        largest = asked[np.lexsort(-asked.T[::-1])[0]]
+        return roomiest, np.tile(largest, (len(roomiest), 1)), [""] * len(roomiest)
+    nodes, node_of = np.unique(placed.assignment, return_inverse=True)
+    used = np.zeros((len(nodes), asked.shape[1]))
+    np.add.at(used, node_of, asked)
+    groups = np.split(np.argsort(node_of, kind="stable"), np.cumsum(np.bincount(node_of))[:-1])
+    return nodes, used, [" ".join(map(str, group)) for group in groups]
 
 
 def placement(placed: Placement, ax: Axes | None = None) -> Chart:
@@ -102,21 +118,10 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
     For a group that stays pending, it shows the roomiest nodes and how much the largest bundle would take.
     """
     expect(placed, Placement, "a result of place()")
-    request = placed.request
-    asked, capacity = np.nan_to_num(request.asked, nan=0, posinf=0), request.capacity.T
-    if placed.assignment is None:
-        nodes = np.lexsort(-request.capacity[::-1])[:_MOST_ROWS]
-        used, bundles = np.tile(asked[np.lexsort(-asked.T[::-1])[0]], (len(nodes), 1)), [""] * len(nodes)
-    else:
-        nodes, at = np.unique(placed.assignment, return_inverse=True)
-        used = np.zeros((len(nodes), asked.shape[1]))
-        np.add.at(used, at, asked)
-        bundles = [
-            " ".join(map(str, group))
-            for group in np.split(np.argsort(at, kind="stable"), np.cumsum(np.bincount(at))[:-1])
-        ]
+    request, capacity = placed.request, placed.request.capacity.T
+    nodes, used, bundles = _nodes_shown(placed)
     names = [placed.node_names[node] for node in nodes]
-    columns: dict[str, Any] = {"node": names, "bundles": bundles}
+    columns: dict[str, object] = {"node": names, "bundles": bundles}
     for r, resource in enumerate(request.resources):
         columns |= {f"{resource} asked": used[:, r] / UNIT, f"{resource} capacity": capacity[nodes, r] / UNIT}
     data = pd.DataFrame(columns, copy=False)
@@ -133,11 +138,12 @@ def placement(placed: Placement, ax: Axes | None = None) -> Chart:
         )
         for row, r, want, have in zip(rows, lefts, wants, haves, strict=True):
             show = human.memory if resources[r] == "memory" else human.number
-            words = f"{show(want / UNIT)} of {show(have / UNIT)}" + ": short" * bool(want > have)
-            marks.label(ax, r, row, words)
+            words = f"{show(want / UNIT)} of {show(have / UNIT)}"
+            marks.label(ax, r, row, f"{words}: short" if want > have else words)
         for row, text in enumerate(bundles[:shown]):
-            words = text and f"bundle{'s' * (' ' in text)} {shorten(text.replace(' ', ', '), 16)}"
-            marks.label(ax, len(resources) - 0.1, row, words)
+            if text:
+                noun = "bundles" if " " in text else "bundle"
+                marks.label(ax, len(resources) - 0.1, row, f"{noun} {shorten(text.replace(' ', ', '), 16)}")
 
     what = "Taken by the group" if placed.placed else "What the largest bundle alone would take"
     x = scales.Axis(f"{what}, of each node's capacity", 0, len(resources) - 0.1, ticks, grid=False)

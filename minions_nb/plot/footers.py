@@ -1,39 +1,40 @@
 """The assumptions under each chart, because slides get separated from their decks."""
 
+from collections import Counter
+
 import numpy as np
 
 from ..basics import human
 from ..basics.errors import listed
-from ..read.memory import DEFAULT_RESERVE_BYTES
+from ..read.memory import default_gpu_limit_bytes
 from ..scenario.scenario import Scenario
-from ..sizing.headroom import listed_schedules
 from .style import shorten
 
 
 def transfers(s: Scenario) -> str:
-    vectors = "" if s.vectors_per_record == 1 else f"{human.number(s.vectors_per_record)} × "
-    component = Scenario.bytes_per_component.show(s.bytes_per_component)
     return (
-        f"Bound, not a finish time. {human.count(s.records)} records, "
-        f"{human.size(s.input_bytes_per_record)} in and "
-        f"{vectors}{s.vector_dimensions:,} × {component}{' B' * component[0].isdigit()} out; "
+        f"Bound, not a finish time. {human.count(s.records)} records, {s.record_words}; "
         f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; one "
         f"{human.link(s.shared_bytes_per_second)} link; payload only."
     )
 
 
-def fleet_limits(s: Scenario) -> str:
-    if s.hosts is None:
-        return ""
-    columns = s.hosts.frame.columns
-    gpu = "as set" if "gpu_limit_bytes" in columns else "2/3 of memory, 3/4 above 32 GiB"
-    reserve = human.span(np.unique(s.hosts.numbers("reserve_bytes", DEFAULT_RESERVE_BYTES)), human.memory)
-    return (
-        f" Available memory, unless the inventory states it, is the smaller of the GPU limit ({gpu}) "
-        f"and installed memory less the owner's reserve ({reserve})."
-        + " The inventory has no chip column, so Macs are taken for Apple silicon."
-        * ("chip" not in columns)
-    )
+def memory_rule(s: Scenario) -> str:
+    """How available memory was worked out, where any was."""
+    hosts, sentences = s.hosts, []
+    by_rule = hosts[~np.isnan(hosts.reserve_bytes)]
+    if len(by_rule):
+        is_default = by_rule.gpu_limit_bytes == default_gpu_limit_bytes(by_rule.memory_bytes)
+        gpu = "2/3 of memory, 3/4 above 32 GiB" if is_default.all() else "as set"
+        reserve = human.span(np.unique(by_rule.reserve_bytes), human.memory)
+        unless = "" if len(by_rule) == len(hosts) else ", unless the inventory states it,"
+        sentences.append(
+            f"Available memory{unless} is the smaller of the GPU limit ({gpu}) "
+            f"and installed memory less the owner's reserve ({reserve})."
+        )
+    if hosts.name.any() and not hosts.chip.any():
+        sentences.append("The inventory names no chips, so its Macs are taken for Apple silicon.")
+    return " ".join(sentences)
 
 
 def memory(s: Scenario) -> str:
@@ -42,28 +43,30 @@ def memory(s: Scenario) -> str:
     )
     return (
         f"Bound. One replica per Mac: {human.memory(s.model_resident_bytes)} for {model} and "
-        f"{human.memory(s.extra_memory_bytes)} of working memory.{fleet_limits(s)}"
-    )
+        f"{human.memory(s.extra_memory_bytes)} of working memory. {memory_rule(s)}"
+    ).strip()
 
 
 def schedules(s: Scenario) -> str:
-    if (own := listed_schedules(s)) is None:
-        return shorten(s.schedule or "always", 60)
-    counts = own.value_counts()
-    return listed((f"{shorten(text, 40)} ({count:,})" for text, count in counts.items()), 3)
+    """The schedules of the Macs that can take the model, the most common first."""
+    counts = Counter(s.resolved.usable_macs.schedule).most_common()
+    if len(counts) == 1:
+        return shorten(counts[0][0], 60)
+    return listed((f"{shorten(text, 40)} ({count:,})" for text, count in counts), 3)
 
 
 def forecast(s: Scenario, runs: int) -> str:
-    chance = (
-        [f"interrupted every {human.duration(mean)} on average"]
-        if (mean := s.mean_seconds_between_interruptions)
-        else []
-    )
-    chance += [f"rates spread by {human.percent(s.throughput_spread)}"] * bool(s.throughput_spread)
-    arriving = f", and {human.rate(s.arriving_records_per_second)} more" * bool(s.arriving_records_per_second)
+    chance = []
+    if mean_seconds := s.mean_seconds_between_interruptions:
+        chance.append(f"interrupted every {human.duration(mean_seconds)} on average")
+    if s.throughput_spread:
+        chance.append(f"rates spread by {human.percent(s.throughput_spread)}")
+    records = f"{human.count(s.records)} records"
+    if s.arriving_records_per_second:
+        records += f", and {human.rate(s.arriving_records_per_second)} more"
     return (
         f"Forecast from the throughput given, {human.plural(runs, 'run')}. "
-        f"{human.count(s.records)} records{arriving}, in tasks of {s.records_per_task:,} from {s.start}; "
+        f"{records}, in tasks of {s.records_per_task:,} from {s.start}; "
         f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}. "
         f"Macs are free: {schedules(s)}."
     )

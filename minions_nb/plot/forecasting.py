@@ -1,13 +1,14 @@
 """Charts of a forecast: the burn-down, what takes the time, what to change, and how many Macs."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from ..basics import human
+from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, moment
 from ..scenario.scenario import Scenario, as_scenario
@@ -40,11 +41,10 @@ def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
     return value if isinstance(value, Forecast) else forecast(value)
 
 
-def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Any, Any]:
+def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Floats, Floats]:
     """The stretches with fewer Macs than the week's mean: their starts, and their ends."""
     crew = result.crew
-    edges = crew.changes_seconds()
-    there = np.bincount(crew.kind) @ np.diff(crew.present_seconds(edges)) / np.diff(edges)
+    edges, there = crew.calendar.edges_seconds, crew.by_stretch(np.ones(len(crew)))
     away = there < np.average(there, weights=np.diff(edges)) - 1e-6
     weeks = math.ceil(until_seconds / WEEK_SECONDS)
     offsets = np.arange(weeks if weeks * away.sum() <= _MOST_SHADED else 0)[:, None] * WEEK_SECONDS
@@ -76,7 +76,8 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
         marks.deadline(ax, x, marked)
 
     keys = [Key("P50", BLUE, "-"), Key("P10 to P90", SKY)] if len(result.results) > 1 else []
-    keys += [Key("Macs are away, as in office hours", PALE)] * bool(len(opens))
+    if len(opens):
+        keys.append(Key("Macs are away, as in office hours", PALE))
     panel = Panel(x, y, tuple(keys), right_inches=0.4)
     return Chart(repr(result), curve, footers.forecast(s, len(result.results)), [Part(panel, draw)], ax)
 
@@ -120,14 +121,14 @@ def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
 
 def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
     """The rows of `rank`: the P50 finish under each change, best first."""
-    expect_table(table, "saved_seconds", "rank")
+    expect_table(table, "unchanged_p50_seconds", "rank")
     if table.empty:
         raise InputError("there are no actions to draw")
-    shown, deadline_seconds = table.iloc[:_MOST_ROWS], table.attrs.get("deadline_seconds")
-    # A table that was saved and read back has lost its attrs.
-    now = table.attrs.get("p50_seconds", (table["p50_seconds"] + table["saved_seconds"]).max())
+    shown, first = table.iloc[:_MOST_ROWS], table.iloc[0]
+    deadline_seconds = None if math.isnan(first["deadline_seconds"]) else first["deadline_seconds"]
+    now = first["unchanged_p50_seconds"]
     finishes, saved = np.r_[now, shown["p50_seconds"]], np.r_[0, shown["saved_seconds"]]
-    odds = np.r_[table.attrs.get("on_time_probability", math.nan), shown["on_time_probability"]]
+    odds = np.r_[first["unchanged_on_time_probability"], shown["on_time_probability"]]
     x = scales.linear(
         "Time to finish, P50",
         max([deadline_seconds or 0, *finishes[np.isfinite(finishes)]]),

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
-from ..display import shower as formatter
+from ..display import formatter
 from . import marks, scales
 from .canvas import Key, Panel, Part, shading
 from .cells import Cells, Swept, label_of, measure_of

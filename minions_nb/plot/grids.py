@@ -9,7 +9,7 @@ from .. import sweeps
 from ..basics import human, units
 from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..basics.fields import argument
-from ..display import shower as formatter
+from ..display import formatter
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import verdicts
 from ..sizing.budget import BOUND

@@ -16,7 +16,7 @@ from ..basics.fields import Field, argument
 from ..basics.schedules import checked_schedule
 from .cells import Table
 from .files import PathLike, as_path, decode, parse_json, read_bytes
-from .memory import GIB, with_available_memory
+from .memory import DERIVED_COLUMNS, GIB, with_available_memory
 from .table import from_frame, from_records, key, read_table
 
 MOST_HOSTS = 1_000_000
@@ -39,6 +39,7 @@ _HEADINGS = {
     "schedule": "schedule idle_schedule idle_hours available_hours availability",
     "cached_models": "cached_models cached_model",
     "records_per_second": "records_per_second records_s",
+    **{name: name for name in DERIVED_COLUMNS},
 }
 _ALIASES = {alias: (name, rank) for name in _HEADINGS for rank, alias in enumerate(_HEADINGS[name].split())}
 _UNIT = re.compile(r"(?:_in)?_(bytes|b|[kmgt]i?b|[kmgt]i_b|(?:kilo|mega|giga)bytes)$")
@@ -76,11 +77,11 @@ def read_fleet(
         expect(columns, Mapping | None, "a dict such as {'host': 'Asset'}")
     named = {str(ours): str(theirs) for ours, theirs in (columns or {}).items()}
     if isinstance(path, pd.DataFrame):
-        return _as_fleet(from_frame(path), named, settings, path.attrs.get("settings", {}))
+        return _as_fleet(from_frame(path), named, settings)
     if isinstance(path, list):
-        return _as_fleet(from_records(path), named, settings, {})
+        return _as_fleet(from_records(path), named, settings)
     with located(path):
-        return _as_fleet(_read(as_path(path), named, sheet), named, settings, {})
+        return _as_fleet(_read(as_path(path), named, sheet), named, settings)
 
 
 def _read(path: Path, columns: Mapping[str, str], sheet: str | None) -> Table:
@@ -151,7 +152,9 @@ def _sources(table: Table, columns: Mapping[str, str]) -> dict[str, list[str]]:
     ):
         if name != "schedule" or key(heading) == name or _holds_schedules(table.column(heading)):
             found.setdefault(name, []).append(heading)
-    return found | chosen
+    # A column under the kit's own name is settled: so a fleet that was read keeps its mapping.
+    settled = {name: [name] for name in found if name in found[name] and "available_memory_bytes" in headings}
+    return found | settled | chosen
 
 
 def _unit(heading: str) -> str | None:
@@ -226,8 +229,13 @@ def _models(cell: object) -> tuple[str, ...]:
 def _column(table: Table, name: str, headings: list[str]) -> Any:
     if name.endswith("_bytes"):
         return _sizes(table, headings, name)
-    if name in ("cores", "records_per_second"):
-        return table.parsed(headings[0], _cores if name == "cores" else _RATE.number)
+    numbers = {
+        "cores": _cores,
+        "records_per_second": _RATE.number,
+        "derived_gpu_fraction": units.FRACTION.parse,
+    }
+    if name in numbers:
+        return table.parsed(headings[0], numbers[name])
     if name == "cached_models":
         return [models or () for models in table.parsed(headings[0], _models, numeric=False)]
     parse: Callable[[object], str] = checked_schedule if name == "schedule" else _text
@@ -240,9 +248,7 @@ def _column(table: Table, name: str, headings: list[str]) -> Any:
     return None if merged is None else merged.array
 
 
-def _as_fleet(
-    table: Table, columns: Mapping[str, str], settings: Mapping[str, float], earlier: Mapping[str, float]
-) -> pd.DataFrame:
+def _as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, float]) -> pd.DataFrame:
     _check_hosts(len(table.frame))
     sources = _sources(table, columns)
     needed = ["host"] if "available_memory_bytes" in sources else ["host", "memory_bytes"]
@@ -250,7 +256,7 @@ def _as_fleet(
     refuse([absent.format(name, listed(table.frame.columns, 20)) for name in needed if name not in sources])
     table = _repeated(table, sources["host"][0])
     fleet = pd.DataFrame({name: _column(table, name, sources[name]) for name in _HEADINGS if name in sources})
-    fleet = with_available_memory(fleet, settings, earlier, table.rows)
+    fleet = with_available_memory(fleet, settings, table.rows)
     hosts = fleet["host"]
     problems = [f"{table.rows(hosts.isna().to_numpy())}: no host name"] if hosts.isna().any() else []
     for position in np.flatnonzero(fleet["available_memory_bytes"].isna())[:100]:
@@ -267,9 +273,7 @@ def _as_fleet(
     others.columns = pd.Index(
         [f"{name}.{n}" if n else name for name, n in zip(others, repeats, strict=True)], dtype="str"
     )
-    whole = pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
-    whole.attrs = fleet.attrs
-    return whole
+    return pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
 
 
 def _repeated(table: Table, host: str) -> Table:
@@ -277,7 +281,7 @@ def _repeated(table: Table, host: str) -> Table:
     heading = next((name for name in table.frame.columns if key(name) in ("qty", "quantity")), None)
     if heading is None:
         return table
-    counts = np.nan_to_num(table.parsed(heading, _QUANTITY.number), nan=1).astype(int)
+    counts = np.nan_to_num(table.parsed(heading, _QUANTITY.number, whole=True), nan=1).astype(int)
     _check_hosts(counts.sum())
     frame = table.frame.drop(columns=heading).iloc[np.repeat(np.arange(len(counts)), counts)]
     numbers = [f" {n + 1}" if count > 1 else "" for count in counts for n in range(count)]

@@ -1,70 +1,115 @@
-"""Available memory: the smaller of the GPU limit, and installed memory less the owner's reserve."""
+"""Available memory: the smaller of the GPU limit, and installed memory less the owner's reserve.
+
+A fleet is a plain frame that users edit, save and read again. So beside each figure that the kit fills
+in, a `derived_` column holds a copy. A cell that still equals its copy is worked out again from its
+causes, and any other cell is the host's own figure.
+"""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..basics.arrays import Flags, Floats
 from ..basics.errors import InputError
 
 GIB = 2**30
 DEFAULT_RESERVE_BYTES = 4 * GIB
-Settings = Mapping[str, float]
+DERIVED_COLUMNS = (
+    "derived_available_memory_bytes",
+    "derived_reserve_bytes",
+    "derived_gpu_limit_bytes",
+    "derived_gpu_fraction",
+)
 
 
-def default_gpu_limit_bytes(installed_bytes: Any) -> Any:
+def numbers(fleet: pd.DataFrame, column: str) -> Floats:
+    """A column as floats, with NaN wherever the inventory does not say."""
+    if column not in fleet:
+        return np.full(len(fleet), np.nan)
+    return fleet[column].to_numpy(float, na_value=np.nan)
+
+
+def filled(values: Floats, otherwise: Floats | float) -> Floats:
+    return np.where(np.isnan(values), otherwise, values)
+
+
+def default_gpu_limit_bytes(installed_bytes: Floats) -> Floats:
     """What macOS 15 lets the GPU wire: 2/3 of memory up to 32 GiB, 3/4 above. Later releases allow more."""
     return np.floor(np.where(installed_bytes <= 32 * GIB, installed_bytes * 2 / 3, installed_bytes * 3 / 4))
 
 
-def _fleet_wide(installed: Any, settings: Settings) -> dict[str, Any]:
-    by_fraction = np.floor(installed * settings.get("gpu_fraction", np.nan))
-    return {
-        "gpu_limit_bytes": settings.get("gpu_limit_bytes") or by_fraction,
-        "reserve_bytes": settings.get("reserve_bytes", np.nan),
+def available_bytes(installed_bytes: Floats, gpu_limit_bytes: Floats, reserve_bytes: Floats) -> Floats:
+    """A limit or reserve that is NaN takes its default: a 16 GiB Mac then offers 10.67 GiB."""
+    unreserved_bytes = np.maximum(installed_bytes - filled(reserve_bytes, DEFAULT_RESERVE_BYTES), 0)
+    return np.minimum(filled(gpu_limit_bytes, default_gpu_limit_bytes(installed_bytes)), unreserved_bytes)
+
+
+def _stated(fleet: pd.DataFrame, column: str) -> Floats:
+    """The hosts' own figures in a column, without those that the kit filled in."""
+    values = numbers(fleet, column)
+    return np.where(values == numbers(fleet, f"derived_{column}"), np.nan, values)
+
+
+def _fleet_wide(fleet: pd.DataFrame, settings: Mapping[str, float]) -> tuple[Floats, Floats, Floats]:
+    """The reserve, GPU limit and GPU fraction: as set now, or else as the fleet was last read."""
+    now = {
+        name: np.full(len(fleet), settings.get(name, np.nan), float)
+        for name in ("reserve_bytes", "gpu_limit_bytes", "gpu_fraction")
     }
-
-
-def _or(values: Any, otherwise: Any) -> Any:
-    return np.where(np.isnan(values), otherwise, values)
-
-
-def _derived(installed: Any, gpu_limit_bytes: Any, reserve_bytes: Any) -> Any:
-    unreserved = np.maximum(installed - _or(reserve_bytes, DEFAULT_RESERVE_BYTES), 0)
-    return np.minimum(_or(gpu_limit_bytes, default_gpu_limit_bytes(installed)), unreserved)
+    earlier = {name: numbers(fleet, f"derived_{name}") for name in now}
+    gpu = now if settings.keys() & {"gpu_limit_bytes", "gpu_fraction"} else earlier
+    by_fraction = np.floor(numbers(fleet, "memory_bytes") * gpu["gpu_fraction"])
+    limit_bytes = filled(by_fraction, np.where(gpu["gpu_limit_bytes"] > 0, gpu["gpu_limit_bytes"], np.nan))
+    return filled(now["reserve_bytes"], earlier["reserve_bytes"]), limit_bytes, gpu["gpu_fraction"]
 
 
 def with_available_memory(
-    fleet: pd.DataFrame, settings: Settings, earlier: Settings, rows: Callable[[Any], str]
+    fleet: pd.DataFrame, settings: Mapping[str, float], name_rows: Callable[[Flags], str]
 ) -> pd.DataFrame:
-    """A host's own figures win over `settings`, which replace any that the frame was read with `earlier`.
-
-    Settings are written into their columns, so that results can state them.
-    """
-    installed, stated, gpu_limit, reserve = (
-        fleet[name].to_numpy(float) if name in fleet else np.full(len(fleet), np.nan)
-        for name in ("memory_bytes", "available_memory_bytes", "gpu_limit_bytes", "reserve_bytes")
+    """Fill in each host's available memory. Its own figures win over `settings`, which are the fleet's."""
+    if settings.get("gpu_limit_bytes") and "gpu_fraction" in settings:
+        raise InputError("give gpu_limit_bytes or gpu_fraction, not both")
+    installed = numbers(fleet, "memory_bytes")
+    own_available, own_reserve, own_limit = (
+        _stated(fleet, name) for name in ("available_memory_bytes", "reserve_bytes", "gpu_limit_bytes")
     )
-    # A limit of 0 asks macOS for its default.
-    limits = {"gpu_limit_bytes": np.where(gpu_limit == 0, np.nan, gpu_limit), "reserve_bytes": reserve}
-    own = ~np.isnan(stated) & (stated != _derived(installed, **limits))
-    if (differ := own & ~np.isnan(installed) & ~np.isnan(np.fmax(*limits.values()))).any():
+    own_limit[own_limit == 0] = np.nan  # 0 asks macOS for its default
+    states_available = ~np.isnan(own_available)
+    has_limits = ~np.isnan(installed) & ~(np.isnan(own_reserve) & np.isnan(own_limit))
+    differs = (
+        states_available & has_limits & (own_available != available_bytes(installed, own_limit, own_reserve))
+    )
+    if differs.any():
         raise InputError(
-            f"{rows(differ)}: available memory disagrees with the reserve and GPU limit; "
+            f"{name_rows(differs)}: available memory disagrees with the reserve and GPU limit; "
             "drop available_memory_bytes to derive it again"
         )
-    if (over := stated > installed).any():
-        raise InputError(f"{rows(over)}: available memory is more than installed memory")
+    if (over := own_available > installed).any():
+        raise InputError(f"{name_rows(over)}: available memory is more than installed memory")
 
-    before, now = _fleet_wide(installed, earlier), _fleet_wide(installed, settings)
-    for name, column in limits.items():
-        open_to_it = ~own & (np.isnan(column) | (column == before[name])) & ~np.isnan(now[name])
-        limits[name] = np.where(open_to_it, now[name], column)
-    shown = {name: column for name, column in limits.items() if name in fleet or not np.isnan(column).all()}
-    available = np.where(own, stated, _derived(installed, **limits))
-    fleet = fleet.assign(**shown, memory_bytes=installed, available_memory_bytes=available)
-    gpu_is_set = any(name.startswith("gpu") for name in settings)
-    kept = {name: value for name, value in earlier.items() if not (gpu_is_set and name.startswith("gpu"))}
-    fleet.attrs = {"settings": kept | dict(settings)} if kept or settings else {}
-    return fleet
+    takes_reserve = ~states_available & np.isnan(own_reserve)
+    takes_limit = ~states_available & np.isnan(own_limit)
+    for name in settings:
+        if not (takes_reserve if name == "reserve_bytes" else takes_limit).any():
+            raise InputError(
+                f"{name} would change nothing, because every host has its own figure for it or for "
+                "available memory; change or drop that column"
+            )
+    reserve, limit, fraction = _fleet_wide(fleet, settings)
+    reserve = np.where(takes_reserve, reserve, np.nan)
+    limit = np.where(takes_limit, limit, np.nan)
+    available = available_bytes(installed, filled(own_limit, limit), filled(own_reserve, reserve))
+    optional = {
+        "gpu_limit_bytes": filled(own_limit, limit),
+        "reserve_bytes": filled(own_reserve, reserve),
+        "derived_available_memory_bytes": np.where(states_available, np.nan, available),
+        "derived_reserve_bytes": reserve,
+        "derived_gpu_limit_bytes": limit,
+        "derived_gpu_fraction": np.where(takes_limit, fraction, np.nan),
+    }
+    fleet = fleet.drop(columns=list(DERIVED_COLUMNS), errors="ignore")
+    shown = {name: cells for name, cells in optional.items() if name in fleet or not np.isnan(cells).all()}
+    return fleet.assign(
+        **shown, memory_bytes=installed, available_memory_bytes=filled(own_available, available)
+    )

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..basics import human, units
+from ..scenario.fields import PRICES
 from ..scenario.scenario import Scenario
 from ..sizing.headroom import headroom
 from ..sizing.solve import solve
@@ -16,14 +17,14 @@ from ..sizing.verdicts import bound
 if TYPE_CHECKING:
     from ..deadline.forecasts import Forecast
 
-Actions = Mapping[str, Mapping[str, Any]]
+Actions = Mapping[str, Mapping[str, object]]
 _TONES = {"on time": "good", "at risk": "warn", "use fewer Macs": "warn", "late": "bad", "ruled out": "bad"}
 
 
 class Case:
     def __init__(self, name: str, scenario: Scenario, actions: Actions | None) -> None:
         self.name, self.scenario, self._actions = name, scenario, actions
-        self.bound, self.hosts = bound(scenario), headroom(scenario)
+        self.bound, self.headroom = bound(scenario), headroom(scenario)
 
     @cached_property
     def forecast(self) -> "Forecast | None":
@@ -66,7 +67,7 @@ class Case:
     @property
     def numbers(self) -> dict[str, str]:
         s, b = self.scenario, self.bound
-        spare = self.hosts.loc[self.hosts["fits"], "headroom_bytes"]
+        spare = self.headroom.loc[self.headroom["fits"], "headroom_bytes"]
         numbers = {
             "Macs that can take the model": f"{b.usable_workers:,} of {s.workers:,}",
             "Memory needed per Mac": human.memory(s.required_memory_bytes),
@@ -78,7 +79,7 @@ class Case:
                 "Transfers take at least": human.duration(b.seconds),
             }
         else:
-            numbers["Most that a Mac has"] = human.memory(self.hosts["available_memory_bytes"].max())
+            numbers["Most that a Mac has"] = human.memory(self.headroom["available_memory_bytes"].max())
         if s.deadline_seconds:
             numbers["Deadline"] = human.duration(s.deadline_seconds)
         if self.forecast is not None:
@@ -88,8 +89,14 @@ class Case:
                 numbers["Odds of meeting it"] = human.percent(summary["on_time_probability"])
         return numbers
 
+    @property
+    def missing_for_cost(self) -> list[str]:
+        """The rates and prices that a comparison of costs still needs."""
+        absent = [name for name in PRICES if getattr(self.scenario, name) is None]
+        return absent if self.scenario.has_throughput else ["records_per_second", *absent]
+
     def flips(self) -> Iterator[str]:
-        s, hosts = self.scenario, self.hosts
+        s, hosts = self.scenario, self.headroom
         if not self.bound.usable_workers:
             able = hosts[hosts["reason"] != "not Apple silicon"]
             if able.empty:
@@ -146,9 +153,9 @@ class Case:
             yield "A deadline (deadline_seconds) would show whether transfers alone rule the job out."
         if not s.has_throughput and self.bound.verdict != "ruled out":
             yield "Throughput measured on one Mac (records_per_second) would give a finish time, with odds."
-        if s.hosts is None:
+        if not s.hosts.name.any():
             yield "An inventory (fleet) would show which of your Macs can take the model, and when."
         if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:
             yield "Peak memory measured on one Mac (extra_memory_bytes) would replace the default allowance."
-        if self.forecast is not None and s.rental_price_per_hour is None:
+        if self.forecast is not None and self.missing_for_cost == list(PRICES):
             yield "Prices for electricity and a rented GPU would show which is cheaper."

@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
@@ -12,7 +11,6 @@ import pandas as pd
 from .. import plot
 from ..basics.errors import InputError, located
 from ..read.files import PathLike, write_whole
-from ..scenario.files import as_json
 from ..scenario.scenario import Scenario, as_scenario
 from . import sections
 from .case import Actions, Case
@@ -33,15 +31,15 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"address": _data_address, "as_json": as_json}
+    environment.filters |= {"address": _data_address}
     return environment.get_template("review.html")
 
 
 def review(
-    scenarios: Scenario | Mapping[str, Any],
+    scenarios: Scenario | Mapping[str, object],
     path: PathLike,
     *,
-    simulation: Any = None,
+    simulation: object = None,
     actions: Actions | None = None,
     title: str = "Capacity review",
 ) -> Path:

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from .. import plot
 from ..basics import human
-from ..basics.errors import InputError
+from ..basics.errors import InputError, listed
 from ..display import readable
 from ..plot import footers
 from ..plot.chart import Chart
-from ..scenario.scenario import COST_FIELDS, FORECAST_FIELDS, PRICES, Scenario
-from ..sizing.headroom import listed_schedules
+from ..scenario.fields import COST_FIELDS, FIELDS, FORECAST_FIELDS, PRICES
 from .case import Case
 
 _MOST_LISTED = 12
@@ -33,9 +31,9 @@ def memory(case: Case) -> Iterator[Section]:
 
 
 def fleet(case: Case) -> Iterator[Section]:
-    if case.scenario.hosts is None:
+    if not case.scenario.hosts.name.any():  # Macs that are only counted are all in the headroom chart
         return
-    out = case.hosts[~case.hosts["fits"]]
+    out = case.headroom[~case.headroom["fits"]]
     nearest = out.assign(other=out["reason"] == "not Apple silicon").sort_values(
         ["other", "lacks_bytes"], kind="stable"
     )
@@ -43,16 +41,15 @@ def fleet(case: Case) -> Iterator[Section]:
     table.columns = pd.Index(["Mac", "Reason", "Available memory", "Lacks"])
     table["Lacks"] = table["Lacks"].replace("0 B", "")
     text = f"{human.plural(len(out), 'Mac')} cannot take the model." if len(out) else ""
-    text += f" These {_MOST_LISTED} come nearest; the headroom chart's data lists them all." * (
-        len(out) > _MOST_LISTED
-    )
+    if len(out) > _MOST_LISTED:
+        text += f" These {_MOST_LISTED} come nearest; the headroom chart's data lists them all."
     yield Section("The fleet", "Bound", [plot.fleet(case.scenario)], text, table if len(out) else None)
 
 
 def transfers(case: Case) -> Iterator[Section]:
     if case.bound.usable_workers:
         yield Section("Where the bytes go", "Bound", [plot.transfer(case.scenario)])
-        against = " against the deadline" * bool(case.scenario.deadline_seconds)
+        against = " against the deadline" if case.scenario.deadline_seconds else ""
         yield Section(f"Transfer time{against}", "Bound", [plot.bound(case.scenario)])
         yield Section("What matters most to transfer time", "Bound", [plot.sensitivity(case.scenario)])
 
@@ -67,20 +64,23 @@ def finish(case: Case) -> Iterator[Section]:
 
 
 def money(case: Case) -> Iterator[Section]:
-    if case.forecast is not None and all(getattr(case.scenario, name) is not None for name in PRICES):
-        from ..deadline.costs import cost
+    if not (set(PRICES) & set(case.scenario.given) and case.bound.usable_workers):
+        return
+    if case.forecast is None or case.missing_for_cost:
+        absent = listed(f"{FIELDS[name].label} ({name})" for name in case.missing_for_cost)
+        yield Section("Cost", "Forecast", text=f"Cost is not known, because this is missing: {absent}.")
+        return
+    from ..deadline.costs import cost
 
-        yield Section(
-            "Cost",
-            "Forecast",
-            text=f"{cost(case.forecast)}. Amounts are in the currency of the prices given.",
-        )
+    yield Section(
+        "Cost", "Forecast", text=f"{cost(case.forecast)}. Amounts are in the currency of the prices given."
+    )
 
 
 SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (finish, money, memory, fleet, transfers)
 
 
-def scaling(simulation: Any) -> Section:
+def scaling(simulation: object) -> Section:
     """One run, a comparison, a tuning, or a list of them."""
     from ..scaling.runs import Simulation
     from ..scaling.tuning import Tuning
@@ -103,20 +103,19 @@ def scaling(simulation: Any) -> Section:
 
 def assumptions(case: Case) -> Section:
     s, rows = case.scenario, []
-    unused = () if case.forecast else (*FORECAST_FIELDS, *COST_FIELDS)
-    unused += COST_FIELDS if s.rental_price_per_hour is None else ()
-    for name, field in Scenario.fields.items():
-        value = s.hosts if name == "fleet" else getattr(s, name)
-        if value is not None and (name in s.given or name not in unused):
-            shown = human.plural(len(value), "host") if name == "fleet" else field.show(value)
+    unused: tuple[str, ...] = () if case.forecast else FORECAST_FIELDS
+    if case.missing_for_cost:
+        unused += COST_FIELDS
+    for name, field in FIELDS.items():
+        shown = s.shown(name)
+        if name == "schedule" and name not in s.given:
+            shown = footers.schedules(s)
+        if shown and (name in s.given or name not in unused):
             rows.append((field.label, shown, s.source(name), name))
-        elif name == "schedule" and case.forecast:
-            source = "default" if listed_schedules(s) is None else "the fleet"
-            rows.append((field.label, footers.schedules(s), source, name))
     table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
     return Section(
         f"Inputs of {case.name}" if case.name else "Inputs",
         "",
-        text=footers.fleet_limits(s).strip(),
+        text=footers.memory_rule(s),
         table=table,
     )

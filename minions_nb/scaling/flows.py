@@ -5,8 +5,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from ..basics.running import inner
-from .policies.readings import record_dtype
+from ..basics.running import inner, record_type
 from .rounding import round_up
 
 
@@ -86,9 +85,9 @@ class Trace(Protocol):
 
 Flows: TypeAlias = Sequence[Flow]
 
-FLOW = record_dtype(Flow)
-COHORT = record_dtype(Cohort)
-TRACE_ROW = record_dtype(TraceRow, align=True)
+FLOW = record_type(Flow)
+COHORT = record_type(Cohort)
+TRACE_ROW = record_type(TraceRow)
 
 
 @inner

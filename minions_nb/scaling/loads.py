@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..basics import units
+from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.fields import argument
 from ..read.steps import as_load, check_steps, spread, step_length, unpack
@@ -17,7 +17,6 @@ from ..read.steps import as_load, check_steps, spread, step_length, unpack
 __all__ = ["burst", "combine", "daily", "ramp", "steady", "step"]
 
 Quantity = float | str
-Floats = NDArray[np.float64]
 
 
 def _rates(**values: Quantity) -> list[float]:

@@ -8,7 +8,6 @@ from ..basics.errors import InputError, listed
 from ..basics.fields import Field, Record
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing.formulas import link_seconds
-from ..sizing.rates import measured_rates
 from ..sizing.verdicts import bound
 
 MOST_REPLICAS = 10_000_000
@@ -59,7 +58,9 @@ class Stage(Record):
         if not now.usable_workers:
             raise InputError(now.finding)
         if "records_per_second" not in fields:
-            fields["records_per_second"] = float(measured_rates(s).mean())
+            s.resolved.check_throughput()
+            s.resolved.usable_macs.check_rates()
+            fields["records_per_second"] = float(s.resolved.usable_macs.records_per_second.mean())
         derived = {
             "name": s.model or "inference",
             "max_replicas": now.usable_workers,

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from ..basics import units
 from ..basics.errors import InputError, refuse
-from ..basics.running import compiled
+from ..basics.running import compiled, record_type
 from ..read.cells import Table
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import NO_LIMIT, Limits
 from .policies.base import Policy, as_policy
-from .policies.readings import DECIDE, STAGE, Decide, Floats, Pipeline, Stages, record_dtype
+from .policies.readings import DECIDE, STAGE, Decide, Floats, Pipeline, Stages
 from .rounding import as_counts
 
 _NEEDED = ("replicas", "queue_depth", "processing", "min_replicas", "max_replicas")
@@ -45,7 +45,7 @@ class _Tick(Protocol):
     breach: float  # filled in by the replay
 
 
-_TICK = record_dtype(_Tick)
+_TICK = record_type(_Tick)
 _SIGNATURE = numba.void(
     numba.types.FunctionType(DECIDE),  # decide
     numba.types.FunctionType(DECIDE),  # settle

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..basics import human
 from ..basics.errors import InputError, listed
+from ..basics.running import copied
 from ..read.steps import MOST_STEPS, unpack
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
@@ -146,7 +147,7 @@ class Workload:
     def run_with_waits(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> tuple[Summary, Floats]:
         """The summary, and the waits in seconds of records spread evenly through the load."""
         count = len(self.stages)
-        stages, flows, pipeline = _copy(self._stages), _copy(self._flows), _copy(self._pipeline)
+        stages, flows, pipeline = copied(self._stages), copied(self._flows), copied(self._pipeline)
         pipeline["own_limits"] = policy.own_limits
         flows["ready"], flows["cached"] = zip(
             *map(_standing, self.stages, policy.standing_replicas(count)), strict=True
@@ -198,11 +199,6 @@ class Workload:
             records_out=by_stage["arrived"][-1] - waiting[-1] - working[-1] + just_finished,
             records_left=sum(waiting) + sum(working) - just_finished,
         )
-
-
-def _copy(records: NDArray[np.void]) -> NDArray[np.void]:
-    """Copied as bytes, since NumPy copies a structured array a field at a time."""
-    return records.view(np.uint8).copy().view(records.dtype)
 
 
 def _sampled_ranks(total: float) -> Floats:

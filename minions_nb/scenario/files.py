@@ -1,4 +1,4 @@
-"""Scenario files, as JSON or TOML."""
+"""A scenario's fields in a JSON or TOML file."""
 
 import json
 import re
@@ -8,24 +8,18 @@ from typing import Any
 
 import tomli_w
 
-from ..basics.errors import InputError, located
+from ..basics.errors import InputError
+from ..basics.fields import Values
 from ..read.files import PathLike, as_path, decode, parse_json, read_bytes, write_whole
-from .scenario import Scenario, as_scenario
 
-FORMAT_VERSION = 1  # a file that states none is version 1
+FORMAT_VERSION = 2  # a file that states none is format 1; the two differ only in a fleet's rows
 MOST_BYTES = 100_000_000
 
 
-def with_paths_from(folder: Path, fields: dict[str, Any]) -> dict[str, Any]:
-    """A path in a file is relative to that file."""
-    if isinstance(options := fields.get("fleet"), dict) and "path" in options:
-        options["path"] = with_paths_from(folder, {"fleet": options["path"]})["fleet"]
-    for name in ("fleet", "model"):
-        if isinstance(value := fields.get(name), str):
-            path = folder / Path(value.strip().replace("\\", "/")).expanduser()
-            if name == "fleet" or path.is_dir() or value.startswith("."):
-                fields[name] = path
-    return fields
+def beside(folder: Path, field: str, text: str) -> Path | str:
+    """A `fleet` or a `model` as a file in this folder means it: a path there is relative to the file."""
+    path = folder / Path(text.strip().replace("\\", "/")).expanduser()
+    return path if field == "fleet" or path.is_dir() or text.startswith(".") else text
 
 
 def read_fields(path: Path) -> dict[str, Any]:
@@ -38,36 +32,41 @@ def read_fields(path: Path) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {error}. {hint}") from None
     if not isinstance(fields, dict):
         raise InputError("a scenario file holds fields by name, such as records")
-    if (version := fields.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if (version := fields.pop("format_version", 1)) not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"format_version {version!r} needs a newer minions-nb")
-    return with_paths_from(path.parent, fields)
+    fleet = fields.get("fleet")
+    if isinstance(fleet, list) and version == 1:
+        from .migrations import fleet_from_format_1  # pandas loads only for a scenario that has a fleet
 
-
-def read_scenario(path: PathLike) -> Scenario:
-    """Read a scenario from a .json or .toml file."""
-    with located(path):
-        return as_scenario(read_fields(as_path(path)))
-
-
-def stored_fields(scenario: Scenario) -> dict[str, Any]:
-    """The given fields as plain data, with the fleet and the model's sizes written out."""
-    fields = {name: getattr(scenario, name) for name in scenario.given}
-    if "model" in fields:
-        model = scenario._values["model"]
-        fields["model"] = {name: getattr(model, name) for name in model.given}
-    if scenario.hosts is not None:
-        del fields["fleet"]  # the long list goes last
-        fields["fleet"] = scenario.hosts.rows()
+        fields["fleet"] = fleet_from_format_1(fleet)
+    elif isinstance(fleet, dict) and isinstance(fleet.get("path"), str):
+        fleet["path"] = beside(path.parent, "fleet", fleet["path"])
+    for name in ("fleet", "model"):
+        if isinstance(fields.get(name), str):
+            fields[name] = beside(path.parent, name, fields[name])
     return fields
 
 
-def as_json(scenario: Scenario) -> str:
-    return json.dumps(stored_fields(scenario), indent=2, ensure_ascii=False) + "\n"
+def as_text(given: Values, suffix: str) -> str:
+    """The given fields as JSON or TOML, with the fleet and the model's sizes written out."""
+    fields = dict(given)
+    if "model" in fields:
+        fields["model"] = {name: getattr(given["model"], name) for name in given["model"].given}
+    if (fleet := fields.pop("fleet", None)) is not None:
+        fields = {
+            "format_version": FORMAT_VERSION,
+            **fields,
+            "fleet": fleet.rows(),
+        }  # the long list goes last
+    return (
+        json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+        if suffix == ".json"
+        else tomli_w.dumps(fields)
+    )
 
 
-def save_scenario(scenario: Scenario, path: PathLike) -> Path:
-    suffix = Path(path).suffix.lower()
+def write_fields(path: PathLike, given: Values) -> Path:
+    suffix = as_path(path).suffix.lower()
     if suffix not in (".json", ".toml"):
         raise InputError(f"{path}: a scenario saves as .json or .toml")
-    text = as_json(scenario) if suffix == ".json" else tomli_w.dumps(stored_fields(scenario))
-    return write_whole(path, text.encode())
+    return write_whole(path, as_text(given, suffix).encode())

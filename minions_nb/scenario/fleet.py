@@ -5,24 +5,22 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ..basics.arrays import Array, Flags, Floats
 from ..basics.errors import refuse, unknown
-from ..read.chips import OTHER_CHIPS
+from ..read.chips import OTHER_CHIPS, chip_name
 from ..read.inventory import read_fleet
+from ..read.memory import DEFAULT_RESERVE_BYTES, default_gpu_limit_bytes, filled, numbers
 from ..read.model import same_model
 from ..read.table import key
-
-if TYPE_CHECKING:
-    from .scenario import Scenario
+from .hosts import Hosts
 
 
 class Fleet:
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: object) -> None:
         """`source` is what `read_fleet` takes, or its arguments by name."""
         options = source if isinstance(source, Mapping) and "path" in source else {"path": source}
         known = inspect.signature(read_fleet).parameters
@@ -34,59 +32,83 @@ class Fleet:
                 lambda cell: str(cell) if isinstance(cell, list | tuple | dict | set) else cell
             )
         self.frame: pd.DataFrame = frame.copy()
-        self.available_bytes: NDArray[np.int64] = frame["available_memory_bytes"].to_numpy(
-            np.int64, copy=True
+        self._holders: dict[str | None, Flags] = {}
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        """The Macs as the inventory lists them, before any model, rate or schedule of a scenario."""
+        frame = self.frame
+        installed_bytes = numbers(frame, "memory_bytes")
+        by_rule = ~np.isnan(numbers(frame, "derived_available_memory_bytes"))
+        gpu_limit_bytes = np.where(by_rule, default_gpu_limit_bytes(installed_bytes), np.nan)
+        return Hosts(
+            count=np.ones(len(frame), np.int64),
+            place=np.arange(len(frame)),
+            name=self._texts("host"),
+            chip=self._texts("chip"),
+            site=self._texts("site"),
+            schedule=self._texts("schedule", "always"),
+            apple_silicon=_apple_silicon(frame),
+            available_memory_bytes=frame["available_memory_bytes"].to_numpy(np.int64),
+            memory_bytes=installed_bytes,
+            gpu_limit_bytes=filled(numbers(frame, "gpu_limit_bytes"), gpu_limit_bytes),
+            reserve_bytes=filled(
+                numbers(frame, "reserve_bytes"), np.where(by_rule, DEFAULT_RESERVE_BYTES, np.nan)
+            ),
+            disk_free_bytes=filled(numbers(frame, "disk_free_bytes"), np.inf),
+            records_per_second=numbers(frame, "records_per_second"),
+            has_model=np.zeros(len(frame), bool),
         )
-        self.disk_free_bytes = self.numbers("disk_free_bytes", np.inf)
-        self.apple_silicon = _apple_silicon(frame)
-        self._holders: dict[str | None, NDArray[np.bool_]] = {}
 
-    def numbers(self, column: str, blank: Any) -> NDArray[np.float64]:
-        """A column as floats, with `blank` wherever the inventory does not say."""
-        values = self.frame.get(column, pd.Series(np.nan, self.frame.index)).to_numpy(float, na_value=np.nan)
-        return np.where(np.isnan(values), blank, values)
+    def _texts(self, column: str, blank: str | None = None) -> Array:
+        if column not in self.frame:
+            return np.full(len(self), blank, object)
+        return np.asarray(self.frame[column].to_numpy(object, na_value=blank))  # type: ignore[arg-type,unused-ignore]
 
-    def holds(self, model: str | None) -> NDArray[np.bool_]:
-        """Which hosts have this model cached."""
+    def holds(self, model: str | None) -> Flags:
+        """Which hosts list this model as cached."""
+        if model is None or "cached_models" not in self.frame:
+            return self.hosts.has_model
         if model not in self._holders:
-            cached = (
-                self.frame["cached_models"].tolist() if "cached_models" in self.frame else [()] * len(self)
-            )
-            has = {
-                names: bool(model) and any(same_model(n, str(model)) for n in names) for names in set(cached)
-            }
+            cached = self.frame["cached_models"].tolist()
+            has = {names: any(same_model(name, model) for name in names) for names in set(cached)}
             self._holders[model] = np.array([has[names] for names in cached])
         return self._holders[model]
 
-    def room_for_download_bytes(self, model: str | None) -> NDArray[np.float64]:
-        """The largest download that each host can take. One that has the model needs no disk."""
-        return np.where(self.holds(model), np.inf, self.disk_free_bytes)
+    @cached_property
+    def _chips(self) -> tuple[Array, list[str]]:
+        codes, chips = pd.factorize(self.hosts.chip)
+        return codes, [chip_name(chip) for chip in chips]
 
-    def usable(self, s: "Scenario") -> NDArray[np.bool_]:
+    def by_chip(self, rates: Mapping[str, float]) -> Floats:
+        """Each host's rate from those given per chip, or NaN."""
+        codes, chips = self._chips
+        known = {chip_name(chip): rate for chip, rate in rates.items()}
+        return np.array([*(known.get(chip, np.nan) for chip in chips), np.nan], float)[codes]
+
+    @property
+    def has_every_rate(self) -> bool:
+        hosts = self.hosts
         return (
-            self.apple_silicon
-            & (self.available_bytes >= s.required_memory_bytes)
-            & (self.room_for_download_bytes(s.model) >= s.model_download_bytes)
-            & (np.arange(len(self)) < s.workers)
+            not np.isnan(hosts.records_per_second[hosts.apple_silicon]).any()
+            and hosts.apple_silicon.any().item()
         )
 
-    def without_throughput(self) -> "Fleet":
-        return (
-            Fleet(self.frame.drop(columns="records_per_second"))
-            if "records_per_second" in self.frame
-            else self
-        )
+    def without_rates(self) -> "Fleet":
+        if "records_per_second" not in self.frame:
+            return self
+        return Fleet(self.frame.drop(columns="records_per_second"))
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[dict[str, object]]:
         """Plain data that JSON and TOML can both hold: no blanks, and no type that they lack."""
         present = self.frame.notna().to_numpy().tolist()
         return [
             {
                 str(name): _plain(cell)
-                for (name, cell), has in zip(row.items(), filled, strict=True)
+                for (name, cell), has in zip(row.items(), is_filled, strict=True)
                 if has and cell != ()
             }
-            for row, filled in zip(self.frame.to_dict("records"), present, strict=True)
+            for row, is_filled in zip(self.frame.to_dict("records"), present, strict=True)
         ]
 
     @cached_property
@@ -106,7 +128,7 @@ class Fleet:
         return f"<{len(self):,} hosts>"
 
 
-def _apple_silicon(frame: pd.DataFrame) -> NDArray[np.bool_]:
+def _apple_silicon(frame: pd.DataFrame) -> Flags:
     """Each Mac counts, unless its chip or, with none, its model's name says that it is something else."""
     described = frame.get("chip", pd.Series(None, frame.index, "str"))
     for name in frame.columns:

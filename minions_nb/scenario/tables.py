@@ -2,58 +2,85 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ..basics import units
+from ..basics.arrays import Array, Integers
 from ..basics.errors import InputError, listed, located, refuse
+from ..basics.fields import is_many
 from ..read.files import PathLike, as_path
 from ..read.table import key, read_table
-from .files import with_paths_from
-from .scenario import BUDGET_FIELDS, Scenario, is_many
+from . import derive
+from .fields import BUDGET_FIELDS, FIELDS
+from .files import beside
+from .resolved import Resolved, resolve
 
-
-@dataclass
-class MemoryLists:
-    """A list of memory sizes in each row, laid end to end."""
-
-    sizes_bytes: NDArray[np.int64]
-    lengths: NDArray[np.int64]
+_MEMORY = "available_memory_bytes"
 
 
 def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
     """Read a table of scenarios (CSV, TSV, xlsx, JSON or Parquet) for `budget`, indexed by row number."""
     file = as_path(path)
     with located(path):
-        table = read_table(file, lambda heading: key(heading) in Scenario.fields, sheet=sheet)
+        table = read_table(file, lambda heading: key(heading) in FIELDS, sheet=sheet)
         table.frame = table.frame.rename(columns=_field_name)
         if table.frame.empty:
             raise InputError("holds no scenarios")
         frame = table.frame.rename_axis("row")
         for name in frame.columns.intersection(list(BUDGET_FIELDS)):
-            cells = table.unambiguous(name)
+            cells = table.unambiguous(name, whole=FIELDS[name].kind is units.COUNT)
             if name in ("fleet", "model"):
-                paths = {
-                    cell: with_paths_from(file.parent, {name: cell})[name] for cell in cells.dropna().unique()
-                }
-                cells = cells.map({cell: str(value) for cell, value in paths.items()})
+                texts = [cell for cell in cells.dropna().unique() if isinstance(cell, str)]
+                cells = cells.replace({text: str(beside(file.parent, name, text)) for text in texts})
             frame[name] = cells
         return frame
 
 
 def _field_name(heading: object) -> object:
     """`Cached Workers` is `cached_workers`. Any other heading stays as it is."""
-    return key(str(heading)) if key(str(heading)) in Scenario.fields else heading
+    return key(str(heading)) if key(str(heading)) in FIELDS else heading
 
 
-def _misspells(column: "pd.Series[Any]", name: str) -> bool:
-    """Whether a column with a heading close to a field's also holds that field's values."""
+def resolved_rows(frame: pd.DataFrame) -> Iterator[tuple[Integers, Resolved]]:
+    """The table in groups of rows that can be worked out together: their positions, and what they are."""
+    frame = frame.rename(columns=_field_name)
+    columns = _field_columns(frame)
+    codes = _group_codes(columns, len(frame))
+    if not codes.any():
+        yield np.arange(len(frame)), _resolved(columns, frame)
+        return
+    for rows in map(np.asarray, pd.Series(codes).groupby(codes).indices.values()):
+        yield rows, _resolved({name: column.iloc[rows] for name, column in columns.items()}, frame)
+
+
+def _other_headings(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame.columns if isinstance(name, str) and name not in FIELDS]
+
+
+def _field_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(BUDGET_FIELDS):
+        raise InputError(f"several columns are headed {listed(sorted(repeated))}")
+    columns = {name: frame[name] for name in BUDGET_FIELDS if name in frame}
+    if (memory := columns.get(_MEMORY)) is not None and memory.dtype == "str":
+        cells = {text: _memory_cell(text) for text in memory.dropna().unique()}
+        if any(isinstance(cell, list) for cell in cells.values()):
+            columns[_MEMORY] = memory.map(cells.get, na_action="ignore")
+    problems = []
+    for name in BUDGET_FIELDS:
+        near = [] if name in columns else get_close_matches(name, _other_headings(frame), n=1, cutoff=0.9)
+        if near and _holds_values_of(frame[near[0]], name):
+            problems.append(f"unknown column {near[0]!r}; did you mean {name!r}?")
+    refuse(problems)
+    return columns
+
+
+def _holds_values_of(column: pd.Series, field: str) -> bool:
     try:
-        return Scenario.fields[name].parse(column.iloc[0]) is not None
+        return FIELDS[field].parse(column.iloc[0]) is not None
     except InputError:
         return False
 
@@ -63,89 +90,63 @@ def _memory_cell(text: str) -> str | list[str]:
     return sizes if len(sizes) > 1 or text.startswith(("[", "(")) else text
 
 
-def groups(frame: pd.DataFrame) -> Iterator[tuple[NDArray[np.intp], dict[str, Any]]]:
-    """The rows that share a fleet, a model and their blanks, each with its given fields as arrays."""
-    frame = frame.rename(columns=_field_name)
-    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(BUDGET_FIELDS):
-        raise InputError(f"several columns are headed {listed(sorted(repeated))}")
-    columns = {name: frame[name] for name in BUDGET_FIELDS if name in frame}
-    if (memory := columns.get("available_memory_bytes")) is not None and memory.dtype == "str":
-        cells = {text: _memory_cell(text) for text in memory.dropna().unique()}
-        if any(isinstance(cell, list) for cell in cells.values()):
-            columns["available_memory_bytes"] = memory.map(cells.get, na_action="ignore")
-    others = [name for name in frame.columns if isinstance(name, str) and name not in Scenario.fields]
-    refuse(
-        [
-            f"unknown column {near[0]!r}; did you mean {name!r}?"
-            for name in BUDGET_FIELDS
-            if name not in columns
-            and (near := get_close_matches(name, others, n=1, cutoff=0.9))
-            and _misspells(frame[near[0]], name)
-        ]
-    )
-    codes = np.zeros(len(frame), np.int64)
+def _group_codes(columns: dict[str, pd.Series], rows: int) -> Array:
+    """Rows go together if they have the same blanks, the same fleet and model, and lists of one length."""
+    codes: Array = np.zeros(rows, np.int64)
     for name, column in columns.items():
-        part: NDArray[Any] = column.isna().to_numpy()
-        if name in ("fleet", "model"):
+        if FIELDS[name].kind is None:
             identities = column.map(lambda cell: cell if isinstance(cell, str) else id(cell), "ignore")
-            part = pd.factorize(identities)[0] + 1
-        elif name == "available_memory_bytes" and column.dtype == object:
-            part = part + 2 * np.array([is_many(cell) for cell in column])
+            part: Array = pd.factorize(identities)[0] + 1
+        elif name == _MEMORY and column.dtype == object:
+            lengths = np.array([len(cell) + 1 if is_many(cell) else 0 for cell in column])
+            part = np.where(column.isna(), 1, 2 * lengths)
+        else:
+            part = column.isna().to_numpy()
         if part.any():
-            codes = pd.factorize(codes * (len(frame) + 3) + part)[0]
-    if not codes.any():
-        yield np.arange(len(frame)), _given(columns, columns, others, frame.index)
-        return
-    for rows in map(np.asarray, pd.Series(codes).groupby(codes).indices.values()):
-        part_of = {name: column.iloc[rows] for name, column in columns.items()}
-        yield rows, _given(part_of, columns, others, frame.index[rows])
+            codes = pd.factorize(codes * (int(part.max()) + 1) + part)[0]
+    return codes
 
 
-def _given(
-    columns: dict[str, Any], headed: dict[str, Any], others: list[str], labels: pd.Index
-) -> dict[str, Any]:
+def _resolved(columns: dict[str, pd.Series], frame: pd.DataFrame) -> Resolved:
+    """One group of rows. Every problem names its row."""
+    labels = next(iter(columns.values()), frame).index
     given: dict[str, Any] = {}
     problems = []
     for name, column in columns.items():
-        if column.iloc[:1].isna().all():
-            continue
-        try:
-            given[name] = _values(name, column, labels)
-        except InputError as error:
-            given[name] = None
-            problems.append(str(error))
-    if (
-        isinstance(lists := given.get("available_memory_bytes"), MemoryLists)
-        and given.get("workers", 0) is not None
-    ):
-        over = given.setdefault("workers", lists.lengths) > lists.lengths
-        problems += [f"row {row}, workers: more than the Macs listed" for row in labels[over]]
-    for problem in Scenario.missing(Scenario.filled(given)):
+        if column.iloc[:1].notna().all():
+            try:
+                given[name] = _values(name, column)
+            except InputError as error:
+                given[name] = None
+                problems.append(str(error))
+    if (most := derive.listed_macs(given)) is not None and given.get("workers") is not None:
+        problems += [
+            f"row {row}, workers: more than the Macs listed" for row in labels[given["workers"] > most]
+        ]
+    for problem in derive.missing(derive.filled(given)):
         name = problem.partition(":")[0]
-        near = get_close_matches(name, others, n=1, cutoff=0.7)
-        where = f"row {listed(labels[:9])}, " if name in headed else "column "
+        near = get_close_matches(name, _other_headings(frame), n=1, cutoff=0.7)
+        where = f"row {listed(labels[:9])}, " if name in columns else "column "
         problems.append(where + problem + (f"; is {near[0]!r} meant to be it?" if near else ""))
-    if "fleet" in given and "available_memory_bytes" in given:
-        problems.append(f"row {labels[0]}: give available_memory_bytes or fleet, not both")
     refuse(problems)
-    return given
+    with located(f"row {labels[0]}"):
+        return resolve(given)
 
 
-def _values(name: str, column: Any, labels: pd.Index) -> Any:
-    field = Scenario.fields[name]
+def _values(name: str, column: pd.Series) -> object:
+    """A field's value for a group of rows: an array, or the one value that they share."""
+    field, labels = FIELDS[name], column.index
     if field.kind is None:
         with located(f"row {labels[0]}, {name}"):
             return field.parse(column.iloc[0])
-    if name == "available_memory_bytes" and is_many(column.iloc[0]):
-        lengths = np.array([len(cell) for cell in column])
-        refuse([f"row {label}, {name}: the list is empty" for label in labels[lengths == 0]])
-        owner = np.repeat(np.arange(len(column)), lengths)
+    if name == _MEMORY and is_many(column.iloc[0]):
+        if not (length := len(column.iloc[0])):
+            raise InputError(f"row {listed(labels)}, {name}: the list is empty")
         sizes = [size for cell in column for size in cell]
-        return MemoryLists(field.column(sizes, lambda i: f"row {labels[owner[i]]}, {name}"), lengths)
+        sizes_bytes = field.column(sizes, lambda i: f"row {labels[i // length]}, {name}")
+        return derive.MemoryLists(sizes_bytes.reshape(-1, length))
     if column.dtype == "str":
         codes, distinct = pd.factorize(column)
-        numbers = field.column(distinct.tolist(), lambda i: f"row {labels[codes == i][0]}, {name}")
-        return numbers[codes]
-    return field.column(
-        column.tolist() if column.dtype == object else column, lambda i: f"row {labels[i]}, {name}"
-    )
+        return field.column(distinct.tolist(), lambda i: f"row {labels[codes == i][0]}, {name}")[codes]
+    cells = column.tolist() if column.dtype == object else column
+    return field.column(cells, lambda i: f"row {labels[i]}, {name}")

@@ -1,85 +1,90 @@
-"""How many workers can take the model, for any number of scenarios at once."""
+"""Totals over the Macs that can take the model, for any number of scenarios at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..basics.errors import InputError
-from ..scenario.tables import MemoryLists
+from ..basics.arrays import Array, Numbers
+from ..scenario.hosts import Requirement, can_take, requirements
+from ..scenario.resolved import Resolved
 
 _MOST_CELLS = 30_000_000
 
 
-class Census(NamedTuple):
-    usable: Any
-    holding: Any  # usable workers that the fleet says have the model
-    least_memory_bytes: Any
+def totals(resolved: Resolved, weights: Sequence[Array]) -> list[Array]:
+    """For each scenario, the sum of each column of `weights` over its usable Macs."""
+    hosts = resolved.hosts
+    if len(hosts) == 1 or any(column.ndim > 1 for column in (hosts.available_memory_bytes, *weights)):
+        # The rows are groups, or differ between scenarios, so each scenario looks at its own.
+        usable = resolved.offered() * can_take(hosts, resolved.demand)
+        return [np.asarray((usable * weight).sum(axis=-1)) for weight in weights]
+    # "Among the first n" is one more requirement, on the negated position.
+    among_first = Requirement("not offered the job", -np.arange(1, len(hosts) + 1), -resolved.workers)
+    varying, able = [], np.ones(len(hosts), bool)
+    for requirement in (*requirements(hosts, resolved.demand), among_first):
+        if np.ndim(requirement.needs):
+            varying.append(requirement)
+        else:
+            able &= requirement.is_met
+    columns = [weight * able for weight in weights]
+    return _totals_meeting(varying, columns) if varying else [np.asarray(column.sum()) for column in columns]
 
 
-def census(v: Mapping[str, Any], required_bytes: Any) -> Census:
-    memory, fleet, workers = v["available_memory_bytes"], v["fleet"], v["workers"]
-    if isinstance(memory, MemoryLists):
-        starts = np.cumsum(memory.lengths) - memory.lengths
-        row = np.repeat(np.arange(len(starts)), memory.lengths)
-        taken = np.arange(len(row)) - starts[row] < workers[row]
-        fits = taken & (memory.sizes_bytes >= np.broadcast_to(required_bytes, len(starts))[row])
-        least = np.minimum.reduceat(np.where(taken, memory.sizes_bytes, 2**63 - 1), starts)
-        return Census(np.add.reduceat(fits, starts, dtype=np.int64), 0, least)
-    if fleet is None and not isinstance(memory, tuple):
-        return Census(workers * (memory >= required_bytes), 0, memory)
+def _totals_meeting(varying: Sequence[Requirement], weights: Sequence[Array]) -> list[Array]:
+    """A cumulative histogram over the thresholds that matter answers each scenario with one look-up.
 
-    sizes_bytes = np.array(memory, np.int64) if fleet is None else fleet.available_bytes
-    if np.max(workers) > len(sizes_bytes):
-        raise InputError(f"workers: {np.max(workers)} is more than the {len(sizes_bytes)} Macs listed")
-    least = np.minimum.accumulate(sizes_bytes)[workers - 1]
-    # "Among the first n" is one more threshold, on the negated position.
-    have, need = [sizes_bytes, -np.arange(1, len(sizes_bytes) + 1)], [required_bytes, -workers]
-    if fleet is None:
-        return Census(_count_meeting(have, need, [np.ones(len(sizes_bytes), bool)])[0], 0, least)
-    model = v["model"] and v["model"].name
-    have.append(fleet.room_for_download_bytes(model))
-    need.append(v["model_download_bytes"])
-    usable, holding = _count_meeting(
-        have, need, [fleet.apple_silicon, fleet.apple_silicon & fleet.holds(model)]
-    )
-    return Census(usable, holding, least)
-
-
-def _count_meeting(have: Sequence[Any], need: Sequence[Any], among: Sequence[Any]) -> list[NDArray[np.int64]]:
-    """For each scenario, the hosts of each `among` whose every `have` meets its `need`.
-
-    A cumulative histogram over the thresholds that matter answers each scenario with one look-up,
-    so the cost follows hosts plus scenarios, not their product.
+    So the cost follows hosts plus scenarios, not their product.
     """
     host_ranks, need_ranks, shape = [], [], []
-    for values, needs in zip(have, need, strict=True):
-        steps = np.unique(values)
+    for _, has, needs in varying:
+        steps = np.unique(has)
         level = np.searchsorted(steps, needs)
         asked = np.bincount(np.ravel(level), minlength=len(steps) + 1) > 0
         met = np.cumsum(asked)  # how many asked-for levels a host on each step meets
-        host_ranks.append(met[-1] - met[np.searchsorted(steps, values)])
+        host_ranks.append(met[-1] - met[np.searchsorted(steps, has)])
         need_ranks.append((met[-1] - met)[level])
         shape.append(int(met[-1]) + 1)
     if prod(shape) > _MOST_CELLS:
-        full = np.broadcast_arrays(*need)
-        order = np.argsort(full[int(np.argmax(shape))], axis=None)
-        counts = np.empty((len(among), len(order)), np.int64)
-        for half in np.array_split(order, 2):
-            halves = _count_meeting(have, [needs.flat[half] for needs in full], among)
-            for count, part in zip(counts, halves, strict=True):
-                count[half] = part
-        return [count.reshape(full[0].shape) for count in counts]
+        return _in_halves(varying, weights, int(np.argmax(shape)))
     host_cells = np.ravel_multi_index(host_ranks, shape)
+    # A requirement with one level is the same for all scenarios, so it does not widen the results.
     need_cells = sum(
         rank * prod(shape[axis + 1 :]) for axis, rank in enumerate(need_ranks) if shape[axis] > 2
     )
-    tables = []
-    for chosen in among:
-        table = np.bincount(host_cells[chosen], minlength=prod(shape)).reshape(shape)
+    sums = []
+    for weight in weights:
+        table = (
+            np.bincount(host_cells, weight, prod(shape)).astype(np.result_type(weight, int)).reshape(shape)
+        )
         for axis in range(len(shape)):
             np.cumsum(table, axis, out=table)
-        tables.append(table.ravel()[need_cells] if chosen.any() else np.zeros((), np.int64))
-    return tables
+        sums.append(np.asarray(table.ravel()[need_cells if weight.any() else 0]))
+    return sums
+
+
+def _in_halves(varying: Sequence[Requirement], weights: Sequence[Array], widest: int) -> list[Array]:
+    """Halve the scenarios along the requirement with the most levels, which halves the histogram."""
+    needs = np.broadcast_arrays(*(requirement.needs for requirement in varying))
+    sums = [np.empty(needs[0].shape, np.result_type(weight, int)) for weight in weights]
+    for half in np.array_split(np.argsort(needs[widest], axis=None), 2):
+        part = [one._replace(needs=values.flat[half]) for one, values in zip(varying, needs, strict=True)]
+        for whole, values in zip(sums, _totals_meeting(part, weights), strict=True):
+            whole.flat[half] = values
+    return sums
+
+
+def usable_and_cached(resolved: Resolved) -> tuple[Array, Numbers]:
+    """How many Macs can take the model, and how many of those have it already."""
+    usable, listed = totals(resolved, [np.ones(len(resolved.hosts), bool), resolved.hosts.has_model])
+    return usable, listed if resolved.cached_workers is None else resolved.cached_workers
+
+
+def least_memory_bytes(resolved: Resolved) -> Array:
+    """The available memory of the smallest Mac that is offered the job."""
+    sizes_bytes = resolved.hosts.available_memory_bytes
+    if len(resolved.hosts) == 1:
+        return sizes_bytes[..., 0]
+    so_far = np.minimum.accumulate(sizes_bytes, axis=-1)
+    last = np.asarray(resolved.workers) - 1
+    return np.asarray(so_far[last] if so_far.ndim == 1 else so_far[np.arange(len(so_far)), last])

@@ -1,49 +1,64 @@
 """The inverse questions: how far can one input go before the bound misses the deadline?"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..basics import human, units
+from ..basics.arrays import Array, Flags, Floats
 from ..basics.errors import InputError
-from ..scenario.scenario import Scenario, as_scenario
-from .formulas import link_seconds, transfer_bytes
-from .headroom import headroom, why_none
+from ..scenario.resolved import Resolved
+from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
+from .census import usable_and_cached
+from .formulas import Transfers, downloads, link_seconds, transfers
+from .headroom import why_none
 from .verdicts import bound
 
 MOST = ("records", "vector_dimensions", "workers", "input_bytes_per_record")
 LEAST = ("shared_bytes_per_second", "cached_workers")
+NO_LIMIT = 2**62
+_TRIALS = 64  # at a time: a budget of many scenarios costs little more than that of one
 
 
 @dataclass(frozen=True, repr=False)
 class Solution:
-    """The limiting value of a field, or None where there is none. `reason` says it in words."""
+    """The limiting value of a field."""
 
     field: str
-    value: float | None
-    reason: str
+    value: float | None  # None where no value will do
+    reason: str  # the answer in words
     hosts: tuple[str, ...] = ()  # which Macs, where the question was how few
 
     def __repr__(self) -> str:
         return self.reason
 
 
-def last_true(
-    holds: Callable[[int], bool], low: int, high: float = math.inf, precision: float = 0
-) -> int | None:
+def last_true(holds: Callable[[Array], Flags], low: int, high: int = NO_LIMIT) -> int | None:
     """The largest whole number in the range for which `holds`, given that it holds up to a point."""
-    if high < low or not holds(low):
-        return None
-    while high - low > precision * low:
-        trial = 2 * low + 1 if high == math.inf else (low + int(high) + 1) // 2
-        low, high = (trial, high) if holds(trial) else (low, trial - 1)
-    return low
+    best = None
+    trials = [min(low + 2**power - 1, high) for power in range((high - low).bit_length() + 1)]
+    while low <= high:
+        for trial, held in zip(trials, np.broadcast_to(holds(np.array(trials)), len(trials)), strict=True):
+            if not held:
+                high = trial - 1
+                break
+            best, low = trial, trial + 1
+        trials = [low + (high - low) * step // _TRIALS for step in range(_TRIALS + 1)]
+    return best
 
 
-def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
+def _moved(resolved: Resolved) -> Transfers:
+    return transfers(resolved.demand, resolved.records, downloads(*usable_and_cached(resolved)))
+
+
+def _seconds(resolved: Resolved) -> Floats:
+    total_bytes = np.asarray(_moved(resolved).total_transfer_bytes, float)
+    return np.asarray(link_seconds(total_bytes, np.asarray(resolved.shared_bytes_per_second, float)))
+
+
+def solve(scenario: ScenarioLike, field: str) -> Solution:
     """The most records, dimensions, input or workers, or the least bandwidth or cached workers, that
     keeps the transfer bound within the deadline. That is a limit on what is possible, not a promise."""
     s = as_scenario(scenario)
@@ -52,74 +67,52 @@ def solve(scenario: Scenario | Mapping[str, Any], field: str) -> Solution:
     if (deadline_seconds := s.deadline_seconds) is None:
         raise InputError("deadline_seconds: is needed to solve for anything")
     # Past the first n Macs of a list, there may be others that can take the model.
-    listing = field == "workers" and not isinstance(s.available_memory_bytes, int)
-    now = bound(s.replace(workers=None) if listing else s)
+    now = bound(s.replace(workers=s.listed_macs or s.workers) if field == "workers" else s)
     if not now.usable_workers:
-        return Solution(
-            field, None, "The link does not matter, because {} binds: {}".format(*why_none(now.scenario))
-        )
-    workers = _usable_among_first(s) if field == "workers" else None
+        cause, words = why_none(now.scenario)
+        return Solution(field, None, f"The link does not matter, because {cause} binds: {words}")
 
-    def moved(value: float) -> dict[str, int]:
-        v = s._values | {field: value}
-        counts = workers(int(value)) if workers else (now.usable_workers, v["cached_workers"])
-        return transfer_bytes(v, *counts)
-
-    def in_time(value: float) -> bool:
-        rate = value if field == "shared_bytes_per_second" else s.shared_bytes_per_second
-        return bool(
-            link_seconds(float(moved(value)["total_transfer_bytes"]), float(rate)) <= deadline_seconds
-        )
+    def in_time(values: Array) -> Flags:
+        return _seconds(s.varied({field: values})) <= deadline_seconds
 
     value: float | None
     if field == "shared_bytes_per_second":
         value = best = now.results["total_transfer_bytes"] / deadline_seconds
-        while not in_time(value):
+        while not in_time(np.array(value)):
             value = math.nextafter(value, math.inf)
     elif field == "cached_workers":
-        best = now.usable_workers
-        uncached = last_true(lambda count: in_time(best - count), 0, best)
-        value = None if uncached is None else best - uncached
-    elif workers:
-        listed = now.scenario.workers if listing else math.inf
-        useless = last_true(lambda count: not workers(count)[0], 1, listed) or 0
-        best = max(useless + 1, s._given.get("cached_workers", 0))
-        value = last_true(in_time, best, listed)
+        best = usable = now.usable_workers
+        uncached = last_true(lambda counts: in_time(usable - counts), 0, usable)
+        value = None if uncached is None else usable - uncached
+    elif field == "workers":
+        most = s.listed_macs or NO_LIMIT
+        useless = last_true(lambda counts: usable_and_cached(s.varied({field: counts}))[0] == 0, 1, most)
+        best = max((useless or 0) + 1, int(s.resolved.cached_workers or 0))
+        value = last_true(in_time, best, most)
     else:
         best = int(Scenario.fields[field].positive)
         value = last_true(in_time, best)
-
-    label, show = Scenario.fields[field].label, Scenario.fields[field].show
     deadline = f"the {human.duration(deadline_seconds)} deadline"
-    if value is not None:
-        if field == "cached_workers" and not value:
-            return Solution(field, value, f"{label}: none is needed for transfers to fit in {deadline}")
-        if field == "workers" and value == listed:
-            return Solution(field, value, f"{label}: transfers fit in {deadline} with all {value:,} listed")
-        limit = "at most " if field in MOST else "at least "
-        kind = Scenario.fields[field].kind
-        assert kind
-        limit += f"{value:,}" if kind is units.COUNT else kind.limit(value, up=field in LEAST)
-        return Solution(field, value, f"{label}: {limit}, or transfers alone miss {deadline}")
-    parts = moved(best)
-    binds = (
-        "model downloads bind"
-        if parts["model_transfer_bytes"] > parts["dataset_transfer_bytes"]
-        else "the dataset binds"
-    )
-    least = human.duration(link_seconds(parts["total_transfer_bytes"], s.shared_bytes_per_second))
-    return Solution(
-        field, None, f"{label}: even {show(best)} needs {least} on the link, past {deadline}; {binds}"
-    )
+    words = _why_not(s, field, best, deadline) if value is None else _limit(s, field, value, deadline)
+    return Solution(field, value, f"{Scenario.fields[field].label}: {words}")
 
 
-def _usable_among_first(s: Scenario) -> Callable[[int], tuple[int, int]]:
-    """Usable and cached workers as a function of how many workers are taken."""
-    if isinstance(s.available_memory_bytes, int):
-        return lambda count: (count, s.cached_workers)
-    hosts = headroom(s.replace(workers=None))
-    usable = np.cumsum(hosts["fits"].to_numpy())
-    if "cached_workers" in s.given or s.hosts is None:
-        return lambda count: (int(usable[count - 1]), s.cached_workers)
-    cached = np.cumsum((hosts["fits"] & hosts["cached"]).to_numpy())
-    return lambda count: (int(usable[count - 1]), int(cached[count - 1]))
+def _limit(s: Scenario, field: str, value: float, deadline: str) -> str:
+    if field == "cached_workers" and not value:
+        return f"none is needed for transfers to fit in {deadline}"
+    if field == "workers" and value == s.listed_macs:
+        return f"transfers fit in {deadline} with all {value:,} listed"
+    kind = Scenario.fields[field].kind
+    assert kind
+    shown = f"{value:,}" if kind is units.COUNT else kind.limit(value, up=field in LEAST)
+    return f"at {'most' if field in MOST else 'least'} {shown}, or transfers alone miss {deadline}"
+
+
+def _why_not(s: Scenario, field: str, best: float, deadline: str) -> str:
+    at_best = s.varied({field: np.array(best)})
+    moved = _moved(at_best)
+    mostly_models = moved.model_transfer_bytes > moved.dataset_transfer_bytes
+    return (
+        f"even {Scenario.fields[field].show(best)} needs {human.duration(_seconds(at_best).item())} on the "
+        f"link, past {deadline}; {'model downloads bind' if mostly_models else 'the dataset binds'}"
+    )

@@ -15,7 +15,11 @@ KINDS = [kind for kind in vars(units).values() if isinstance(kind, units.Kind)]
     ("kind", "typed", "value"),
     [
         (units.SIZE, ["16 GB", "16 gb", "16GB", "16,000 MB", 16e9, np.int64(16 * 10**9)], 16 * 10**9),
-        (units.SIZE, ["1,500 MB", "1,5 GB", "1.5 GB", "1 500 MB", "１.５ GB", "1.5e9"], 1_500_000_000),
+        (
+            units.SIZE,
+            ["1,500 MB", "1,5 GB", "1.5 GB", "1.500 GB", "1 500 MB", "１.５ GB", "1.5e9"],
+            1_500_000_000,
+        ),
         (units.SIZE, ["16 GiB", "16384 MiB"], 16 * GIB),
         (units.INSTALLED_MEMORY, ["16 GB", "16 GiB", "16384 MB"], 16 * GIB),
         (units.LINK, ["500 Mbps", "500 Mbit/s", "500 Mb/s", "0.5 Gbit/s", "62.5 MB/s"], 62_500_000),
@@ -50,7 +54,6 @@ def test_units_reach_the_bound(change, seconds):
         (units.SIZE, "4 Gb", "may mean bits"),
         (units.SIZE, "8h", "cannot read"),
         (units.COUNT, "1.500", "ambiguous"),
-        (units.SIZE, "1.500 GB", "write 1500 if .* or 1.5000 if"),
         (units.COUNT, "10 2000", "cannot read"),
         (units.COUNT, 1.5, "whole number"),
         (units.COUNT, True, "cannot read"),

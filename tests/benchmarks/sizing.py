@@ -1,5 +1,6 @@
 """Sweeps, fleets, placement and start-up, each against its baseline."""
 
+import json
 import runpy
 from itertools import product
 
@@ -8,7 +9,6 @@ import pandas as pd
 import polars as pl
 
 import minions_nb as mn
-from minions_nb.scenario.files import stored_fields
 
 from .measure import FOUR, faster, in_turns, inventory, once, peak_bytes, python, seconds, within
 
@@ -18,6 +18,7 @@ AXES = {
     "cached_workers": np.arange(5),
     "shared_bytes_per_second": np.arange(1, 41) * 12_500_000,
 }
+LABELS = ["problem", "held"]
 BOUND = "shared_transfer_lower_bound_seconds"
 
 
@@ -42,7 +43,8 @@ def _columns(c, constant):
 
 
 def _with_problem(frame):
-    return frame.assign(problem=pd.Categorical.from_codes(np.full(len(frame), -1, np.int8), ["none"]))
+    codes = np.zeros(len(frame), np.int8)
+    return frame.assign(**{name: pd.Categorical.from_codes(codes, ["none"]) for name in LABELS})
 
 
 def plain_pandas():
@@ -64,7 +66,7 @@ def sweeps(options):
 
     grid, work = ours(), "Sweep of 1M rows"
     time = seconds(ours, 21)
-    fields = stored_fields(FOUR) | {"available_memory_bytes": list(FOUR.available_memory_bytes)}
+    fields = json.loads(FOUR.as_json())
     calculate = runpy.run_path(options.calculator)["calculate"] if options.calculator else mn.calculate
     rows = [
         fields | dict(zip(AXES, row, strict=True)) for row in product(*(a.tolist() for a in AXES.values()))
@@ -81,7 +83,7 @@ def sweeps(options):
         ("plain pandas", plain_pandas, "2x"),
         ("a Polars cross join, to pandas", polars, "faster; aim 2x"),
     ):
-        pd.testing.assert_frame_equal(peer().drop(columns="problem"), grid.drop(columns="problem"))
+        pd.testing.assert_frame_equal(peer().drop(columns=LABELS), grid.drop(columns=LABELS))
         time, theirs = in_turns(ours, peer, repeat=31)
         yield faster(work, time, name, theirs, target)
     peak, size = peak_bytes(ours), grid.memory_usage().sum()

@@ -146,3 +146,30 @@ def test_a_small_job_does_not_escape_its_arrivals():
         mn.forecast(QUICK.replace(records=2000, arriving_records_per_second=10_000)).summary["p50_seconds"]
         == math.inf
     )
+
+
+@pytest.mark.parametrize("timeout_minutes", [5, 40])
+def test_a_lost_task_comes_back_after_its_timeout(timeout_minutes):
+    fleet = [{"host": "leaves", "memory": 32, "schedule": "Mon 00:00-00:10"}, {"host": "stays", "memory": 32}]
+    fleet[1]["schedule"] = "Mon 00:01-12:00"
+    s = ONE.replace(fleet=fleet, schedule=None, cached_workers=2, records=1200, records_per_task=1200)
+    summary = mn.forecast(s.replace(task_timeout_seconds=60 * timeout_minutes)).summary
+    assert summary["p50_seconds"] == pytest.approx(60 * (10 + timeout_minutes + 20))
+
+
+def test_a_download_that_is_cut_short_resumes():
+    s = ONE.replace(
+        cached_workers=0, model_download_bytes=3600 * 10**6, shared_bytes_per_second="1 MB/s", records=1
+    )
+    assert mn.forecast(s).summary["p50_seconds"] == pytest.approx(75 * 60 + 1, abs=0.1)
+
+
+def test_many_lost_tasks_all_come_back():
+    s = ONE.replace(schedule=None, records=10**5, records_per_task=100, task_timeout_seconds="3d")
+    runs = mn.forecast(s.replace(mean_seconds_between_interruptions=200), 3).runs
+    assert (runs["lost_tasks"] > 300).all() and (runs["records_done"] == 10**5).all()
+
+
+def test_a_window_runs_on_from_one_week_of_the_job_into_the_next():
+    s = ONE.replace(schedule="Mon 00:00-02:00", start="Mon 01:00", records=5400, records_per_task=5400)
+    assert mn.forecast(s).summary["p50_seconds"] == pytest.approx(7 * 24 * HOUR + 1800)

@@ -118,7 +118,7 @@ def test_files_as_windows_saves_them(write, encoding):
         ("s.json", '{"records": 1,}', "not valid JSON.*line 1"),
         ("s.json", "[1]", "fields by name"),
         ("s.json", "[" * 100_000, "not valid JSON"),
-        ("s.json", '{"format_version": 2}', "newer minions-nb"),
+        ("s.json", '{"format_version": 3}', "newer minions-nb"),
         ("s.toml", "records = 40M", "needs straight quotes"),
         ("s.toml", "[records_per_second]\nM1 = 2\nsetup_cost = 4", "setup_cost: is a field, not a chip"),
     ],

@@ -103,7 +103,8 @@ def test_each_row_of_a_sweep_is_that_scenarios_budget(s, axes):
     grid = mn.sweep(s, **axes)
     each = [s.replace(**dict(zip(axes, row, strict=True))) for row in product(*axes.values())]
     expected = mn.budget(dict(enumerate(each)))
-    assert list(grid) == [*axes, *expected]
+    deadline = ["deadline_seconds"] if s.deadline_seconds and "deadline_seconds" not in axes else []
+    assert list(grid) == [*axes, *expected, *deadline, "held"]
     pd.testing.assert_frame_equal(grid[expected.columns], expected)
     assert grid[list(axes)].values.tolist() == [[getattr(one, name) for name in axes] for one in each]
     assert grid["usable_workers"].tolist() == [mn.headroom(one)["fits"].sum() for one in each]
@@ -196,3 +197,32 @@ def test_a_table_as_pandas_saves_it_with_a_users_headings(write):
     assert table[["usable_workers", "worker"]].values.tolist() == [[2, "mine"]]
     with refused("row 0, workers: more than the Macs listed"):
         mn.budget(plans.assign(Workers=9))
+
+
+def test_a_mac_with_exactly_enough_can_take_the_model():
+    need = FOUR.required_memory_bytes
+    disks = [FOUR.model_download_bytes] * 2 + [FOUR.model_download_bytes - 1]
+    fleet = pd.DataFrame({"host": list("abc"), "available_memory_bytes": [need, need - 1, need]})
+    s = FOUR.replace(fleet=fleet.assign(disk_free_bytes=disks))
+    assert mn.headroom(s)["fits"].tolist() == [True, False, False]
+    assert mn.sweep(s, extra_memory_bytes=s.extra_memory_bytes + np.arange(-1, 2))[
+        "usable_workers"
+    ].tolist() == [2, 1, 0]
+    assert mn.sweep(FOUR, available_memory_bytes=[need - 1, need])["usable_workers"].tolist() == [0, 4]
+
+
+def test_a_cache_on_macs_that_are_left_out_saves_no_more_than_every_download():
+    s = FOUR.replace(available_memory_bytes=["8 GB", "1 GB", "1 GB"], cached_workers=3)
+    assert mn.budget(s)["model_transfer_bytes"].item() == 0
+
+
+def test_the_least_headroom_is_among_the_first_workers():
+    s = FOUR.replace(available_memory_bytes=["9 GB", "7 GB", "8 GB"])
+    assert mn.sweep(s, workers=[1, 2, 3])["min_headroom_bytes"].tolist() == [3 * 10**9, 10**9, 10**9]
+
+
+def test_a_sweep_keeps_its_deadline_through_a_merge():
+    grid = mn.sweep(FOUR.replace(deadline_seconds=600), records=["1M", "100M"])
+    merged = grid.merge(pd.DataFrame({"records": [10**6, 10**8], "note": ["a", "b"]}))
+    before, after = mn.plot.sweep(grid), mn.plot.sweep(merged)
+    assert "10 min deadline in 1 of 2" in after.finding and after.footer == before.footer

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...basics import units
 from ...basics.errors import InputError
-from ...basics.fields import Field
-from ...scenario.scenario import is_many
+from ...basics.fields import Field, is_many
 from ..pipeline import MOST_REPLICAS, Stage
 from .base import Policy
 from .readings import Floats, Pipeline, Stages

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
 import numba
-import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from ...basics.arrays import Floats as Floats
+from ...basics.running import record_type
 
 
 class StageReading(Protocol):
@@ -55,13 +54,8 @@ Stages: TypeAlias = Sequence[StageReading]
 Pipeline: TypeAlias = Sequence[PipelineReading]  # of length one: Numba passes only arrays by reference
 
 
-def record_dtype(fields: type, align: bool = False) -> np.dtype[np.void]:
-    """The NumPy record that a class's annotations describe."""
-    return np.dtype(list(fields.__annotations__.items()), align=align)
-
-
-STAGE = record_dtype(StageReading)
-PIPELINE = record_dtype(PipelineReading)
+STAGE = record_type(StageReading)
+PIPELINE = record_type(PipelineReading)
 # Every policy compiles to this one signature, so the simulator is compiled only once.
 DECIDE = numba.void(
     numba.float64[::1],  # settings

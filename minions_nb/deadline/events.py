@@ -1,0 +1,146 @@
+"""What a Mac does when its transfer ends, when its timer rings, and when there is work for it."""
+
+import numpy as np
+
+from ..basics.running import inlined
+from ..basics.schedules import WEEK_SECONDS
+from . import links, queues
+from .state import AWAY, COMPUTING, DOWNLOADING, FETCHING, IDLE, INTERRUPTED, RETURNING, STALLED, Mac, State
+from .trees import set_value
+
+_GRACE_SECONDS = 1e-6  # a task that ends just as its window closes is done, whatever the rounding
+
+
+@inlined
+def _uniform(mac: Mac) -> float:
+    """From the Mac's own SplitMix64 stream, so that a change elsewhere leaves its draws alone."""
+    bits = np.uint64(mac.random) + np.uint64(0x9E3779B97F4A7C15)
+    mac.random = np.int64(bits)  # type: ignore[assignment]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float(((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) + 0.5) * 2.0**-53
+
+
+@inlined
+def _next_window(state: State, mac: Mac) -> float:
+    """Move on to the Mac's next window. Returns when it opens."""
+    window, week_seconds = state.windows[mac.first_window + mac.next_window], mac.week * WEEK_SECONDS
+    mac.next_window += 1
+    if mac.next_window == mac.window_count:
+        mac.next_window, mac.week = 0, mac.week + 1
+    mac.leaves_seconds = window.closes_seconds + week_seconds
+    return window.opens_seconds + week_seconds
+
+
+@inlined
+def enter(mac: Mac, phase: int, now: float) -> None:
+    spent_seconds = now - mac.since_seconds
+    if mac.phase == COMPUTING:
+        mac.compute_seconds += spent_seconds
+    elif mac.phase == AWAY:
+        mac.away_seconds += spent_seconds
+    elif mac.phase != IDLE:
+        mac.link_seconds += spent_seconds
+    mac.phase, mac.since_seconds = phase, now
+
+
+@inlined
+def _cut_short_seconds(mac: Mac) -> float:
+    return min(mac.leaves_seconds + _GRACE_SECONDS, mac.interrupted_seconds)
+
+
+@inlined
+def _computed_seconds(mac: Mac) -> float:
+    return mac.since_seconds + mac.task_records / mac.records_per_second
+
+
+@inlined
+def on_start(state: State, number: int) -> None:
+    mac = state.macs[number]
+    mac.week = -1  # a window of the week before may still be open
+    opens_seconds = _next_window(state, mac)
+    while mac.leaves_seconds <= 0:
+        opens_seconds = _next_window(state, mac)
+    mac.interrupted_seconds = -state.job[0].interruption_seconds * np.log(_uniform(mac))
+    set_value(state.timers, number, max(opens_seconds, 0.0))
+
+
+@inlined
+def on_transfer_end(state: State, number: int) -> bool:
+    """Returns whether the Mac is now free."""
+    mac, clock, queue = state.macs[number], state.clock[0], state.queue[0]
+    if mac.phase == FETCHING:
+        enter(mac, COMPUTING, clock.now)
+        set_value(state.timers, number, min(_computed_seconds(mac), _cut_short_seconds(mac)))
+        return False
+    if mac.phase == RETURNING:
+        mac.done_records += mac.task_records
+        queue.unfinished_records -= mac.task_records
+        queue.tasks_done += 1
+    mac.download_bytes, clock.progress_seconds = 0.0, clock.now
+    return True
+
+
+@inlined
+def on_timer(state: State, number: int) -> bool:
+    """The Mac has computed its task, or it comes, goes or is interrupted. Returns whether it is now free."""
+    mac, clock = state.macs[number], state.clock[0]
+    if mac.phase == COMPUTING and clock.now >= _computed_seconds(mac):
+        enter(mac, RETURNING, clock.now)
+        links.start(state, number, mac.task_records * state.job[0].output_bytes)
+        set_value(state.timers, number, _cut_short_seconds(mac))
+        return False
+    if mac.phase == IDLE:
+        queues.leave_line(state, number)
+    elif mac.phase == DOWNLOADING:  # it resumes where it stopped
+        mac.download_bytes, clock.progress_seconds = max(links.stop(state, number), 1e-9), clock.now
+    elif mac.phase != AWAY:
+        _lose_task(state, number)
+    return True
+
+
+@inlined
+def _lose_task(state: State, number: int) -> None:
+    mac, clock = state.macs[number], state.clock[0]
+    if mac.phase != COMPUTING:
+        links.stop(state, number)
+    queues.lose_task(state, mac.task_records)
+    mac.lost_seconds += clock.now - mac.task_started_seconds
+    clock.interruptions += clock.now >= mac.interrupted_seconds
+    if clock.now - clock.progress_seconds > state.job[0].patience_seconds:
+        clock.outcome = STALLED
+    elif clock.interruptions > 20_000 + 1000 * state.queue[0].tasks_done:
+        clock.outcome = INTERRUPTED
+
+
+@inlined
+def on_free(state: State, number: int) -> None:
+    """The Mac leaves if its window has closed, and otherwise joins the line for work."""
+    mac, now = state.macs[number], state.clock[0].now
+    if now >= mac.leaves_seconds:
+        enter(mac, AWAY, now)
+        set_value(state.timers, number, _next_window(state, mac))
+    else:
+        enter(mac, IDLE, now)
+        queues.join_line(state, number)
+
+
+@inlined
+def on_work(state: State, number: int) -> None:
+    """The first Mac in line takes a task or, if it lacks the model, downloads that."""
+    job, mac, now = state.job[0], state.macs[number], state.clock[0].now
+    queues.leave_line(state, number)
+    if mac.download_bytes:
+        enter(mac, DOWNLOADING, now)
+        links.start(state, number, mac.download_bytes)
+        set_value(state.timers, number, mac.leaves_seconds)
+        return
+    # Interruptions that came while it held no task cost nothing. After a long gap, skip drawing them.
+    if now - mac.interrupted_seconds > 50 * job.interruption_seconds:
+        mac.interrupted_seconds = now
+    while mac.interrupted_seconds <= now:
+        mac.interrupted_seconds -= job.interruption_seconds * np.log(_uniform(mac))
+    mac.task_records, mac.task_started_seconds = queues.take_task(state), now
+    enter(mac, FETCHING, now)
+    links.start(state, number, mac.task_records * job.input_bytes)
+    set_value(state.timers, number, _cut_short_seconds(mac))

@@ -1,0 +1,62 @@
+"""A gate that holds a capacity threshold in CI."""
+
+from collections.abc import Callable
+
+from .basics import human, units
+from .basics.errors import InputError, located
+from .scenario.scenario import Scenario, ScenarioLike, as_scenario
+from .sizing.headroom import headroom
+from .sizing.verdicts import bound
+
+
+def _short(what: str, has: float, wanted: float, show: Callable[[float], str]) -> str:
+    return f"{what} is {show(has)}, {show(wanted - has)} short of the {show(wanted)} required"
+
+
+def gate(
+    scenario: ScenarioLike,
+    *,
+    headroom_bytes: int | str = 0,
+    spare_seconds: float | str | None = None,
+    usable_workers: int | None = None,
+) -> str:
+    """Fail a notebook cell when capacity falls below a threshold, saying by how much.
+
+    Every Mac must take the model with `headroom_bytes` to spare, or `usable_workers` of them if that
+    is given. With a deadline, the transfer bound must leave `spare_seconds` (by default, any) of it.
+    """
+    s = as_scenario(scenario)
+    with located("headroom_bytes"):
+        wanted_bytes = units.MEMORY.parse(headroom_bytes)
+    with located("spare_seconds"):
+        wanted_seconds = units.DURATION.parse(spare_seconds or 0)
+        if spare_seconds is not None and s.deadline_seconds is None:
+            raise InputError("needs the scenario's deadline_seconds")
+    with located("usable_workers"):
+        wanted_workers = int(Scenario.workers.parse(s.workers if usable_workers is None else usable_workers))
+    hosts = headroom(s)
+    able = hosts[hosts["fits"] | hosts["reason"].isin(["memory", "GPU limit"])]
+    failures, passed = [], []
+    if len(able) < wanted_workers:
+        failures.append(
+            f"at most {human.plural(len(able), 'Mac')} can take the model, "
+            f"{wanted_workers - len(able):,} short of the {wanted_workers:,} required"
+        )
+    else:
+        tightest = able.nlargest(wanted_workers, "headroom_bytes").iloc[-1]
+        spare_bytes = tightest["headroom_bytes"]
+        passed.append(f"{human.memory(spare_bytes)} of headroom on {human.plural(wanted_workers, 'Mac')}")
+        if spare_bytes < wanted_bytes:
+            failures.append(
+                _short(f"headroom on {tightest['host']}", spare_bytes, wanted_bytes, human.memory)
+            )
+    if s.deadline_seconds is not None:
+        left_seconds = s.deadline_seconds - bound(s).seconds
+        passed.append(f"the transfer bound leaves {human.duration(left_seconds)} for compute")
+        if left_seconds < wanted_seconds:
+            failures.append(
+                _short("time to spare after transfers", left_seconds, wanted_seconds, human.duration)
+            )
+    if failures:
+        raise AssertionError("Capacity gate failed: " + "; ".join(failures))
+    return "Capacity gate passed: " + "; ".join(passed)

@@ -1,0 +1,118 @@
+"""What a user can say of a job and its Macs. Checks, sweeps, sliders and labels all read these fields."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..basics import units
+from ..basics.errors import InputError, located
+from ..basics.fields import Field, Record, is_many
+from ..basics.schedules import checked_schedule, checked_start
+from ..read.model import as_model
+
+if TYPE_CHECKING:
+    import pandas as pd  # noqa: F401
+
+    from .fleet import Fleet
+
+
+def _memory_sizes(value: Any) -> float | tuple[float, ...]:
+    field = ScenarioFields.available_memory_bytes
+    if not is_many(value):
+        return field.number(value)
+    if not len(value):
+        raise InputError("the list is empty")
+    return tuple(map(field.number, value))
+
+
+class RatePerChip(dict[str, float]):
+    """Hashable, since a Scenario hands out only copies of it."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def _throughput(value: Any) -> float | RatePerChip:
+    field = ScenarioFields.records_per_second
+    if not hasattr(value, "keys"):
+        return field.number(value)
+    rates = RatePerChip()
+    for chip, rate in dict(value).items():
+        with located(chip):
+            if chip in ScenarioFields.fields:
+                raise InputError("is a field, not a chip; in TOML, move it above [records_per_second]")
+            rates[str(chip)] = field.number(rate)
+    if not rates:
+        raise InputError("names no chip")
+    return rates
+
+
+def _fleet(value: object) -> "Fleet":
+    from .fleet import Fleet  # pandas loads only for a scenario that has a fleet
+
+    return value if isinstance(value, Fleet) else Fleet(value)
+
+
+class ScenarioFields(Record):
+    """The fields of a Scenario: those of the budget, then of the forecast, then of cost."""
+
+    available_memory_bytes = Field[int | tuple[int, ...] | None](
+        "Available memory", units.MEMORY, positive=True, span=(2**30, 2**38), convert=_memory_sizes
+    )
+    fleet = Field["pd.DataFrame | None"](
+        "Fleet", None, default=None, convert=_fleet, view=lambda fleet: fleet.frame.copy()
+    )
+    workers = Field[int]("Macs", units.COUNT, positive=True, span=(1, 1000))
+    model = Field[str | None]("Model", None, default=None, convert=as_model, view=lambda model: model.name)
+    model_download_bytes = Field[int]("Model download", units.SIZE, positive=True, span=(1e7, 1e11))
+    model_resident_bytes = Field[int]("Model in memory", units.MEMORY, positive=True, span=(2**25, 2**37))
+    extra_memory_bytes = Field[int]("Working memory", units.MEMORY, span=(2**26, 2**35))
+    cached_workers = Field[int]("Macs with the model", units.COUNT, span=(0, 1000))
+    records = Field[int]("Records", units.COUNT, positive=True, span=(1e4, 1e10))
+    input_bytes_per_record = Field[int]("Input per record", units.SIZE, span=(10, 1e7))
+    vector_dimensions = Field[int]("Dimensions", units.COUNT, positive=True, span=(32, 8192))
+    bytes_per_component = Field[float]("Component format", units.COMPONENT, positive=True, span=(1 / 8, 22))
+    vectors_per_record = Field[float](
+        "Vectors per record", units.NUMBER, default=1, positive=True, span=(1, 100)
+    )
+    shared_bytes_per_second = Field[float]("Shared link", units.LINK, positive=True, span=(1.25e5, 1.25e10))
+    deadline_seconds = Field[float | None](
+        "Deadline", units.DURATION, default=None, positive=True, span=(60, 30 * 86400)
+    )
+
+    records_per_second = Field[float | dict[str, float] | None](
+        "Measured rate per Mac",
+        units.RATE,
+        default=None,
+        positive=True,
+        span=(0.1, 1e4),
+        convert=_throughput,
+        view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
+    )
+    start = Field[str]("Start", None, default="Mon 00:00", convert=checked_start)
+    schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
+    records_per_task = Field[int](
+        "Records per task", units.COUNT, default=500, positive=True, span=(100, 1e5)
+    )
+    task_timeout_seconds = Field[float](
+        "Requeue a lost task after", units.DURATION, default=900, span=(10, 86400)
+    )
+    arriving_records_per_second = Field[float]("New records", units.RATE, default=0, span=(0.1, 1e4))
+    mean_seconds_between_interruptions = Field[float | None](
+        "Time between interruptions", units.DURATION, default=None, positive=True, span=(600, 7 * 86400)
+    )
+    throughput_spread = Field[float]("Spread on throughput", units.FRACTION, default=0, most=1, span=(0, 0.5))
+
+    watts_per_worker = Field[float | None]("Extra power per working Mac", units.WATTS, default=None)
+    price_per_kwh = Field[float | None]("Price per kWh", units.PRICE, default=None)
+    setup_cost = Field[float]("Set-up cost", units.PRICE, default=0)
+    rental_price_per_hour = Field[float | None]("Rented GPU, price per hour", units.PRICE, default=None)
+    rental_records_per_second = Field[float | None](
+        "Rented GPU, rate", units.RATE, default=None, positive=True
+    )
+
+
+FIELDS = ScenarioFields.fields
+_NAMES = tuple(FIELDS)
+BUDGET_FIELDS = _NAMES[: _NAMES.index("records_per_second")]
+FORECAST_FIELDS = _NAMES[len(BUDGET_FIELDS) : _NAMES.index("watts_per_worker")]
+COST_FIELDS = _NAMES[_NAMES.index("watts_per_worker") :]
+PRICES = tuple(name for name in COST_FIELDS if FIELDS[name].default is None)

@@ -1,0 +1,139 @@
+"""The one table of Macs, and the one rule for which of them can take a model."""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, per_host
+from ..basics.errors import InputError, listed
+from .demand import Demand
+
+MOST_LISTED = 10_000_000  # in results with a row for each Mac
+REASONS = ("memory", "GPU limit", "disk", "not Apple silicon")
+
+
+@dataclass(frozen=True, eq=False)
+class Hosts:
+    """A row for each Mac, or for each group of like Macs. One size, a list and an inventory all become this.
+
+    What is not known is NaN or None. Where a sweep or a table varies the memory or the rate, that column
+    has the scenarios' axes before its own.
+    """
+
+    count: Array  # the Macs in the row
+    place: Integers  # of the row's first Mac, in the order that the user listed them
+    name: Array
+    chip: Array
+    site: Array
+    schedule: Array
+    apple_silicon: Flags
+    available_memory_bytes: Array
+    memory_bytes: Floats  # installed
+    gpu_limit_bytes: Floats
+    reserve_bytes: Floats
+    disk_free_bytes: Floats  # infinite where it is not known
+    records_per_second: Floats  # as the user measured it
+    has_model: Flags
+
+    @classmethod
+    def of_sizes(cls, available_memory_bytes: Array, count: Array) -> Self:
+        """Macs of which only the memory is known."""
+        rows = len(count)
+        unnamed, unknown = np.full(rows, None), np.full(rows, np.nan)
+        return cls(
+            count=count,
+            place=np.arange(rows),
+            name=unnamed,
+            chip=unnamed,
+            site=unnamed,
+            schedule=np.full(rows, "always", object),
+            apple_silicon=np.ones(rows, bool),
+            available_memory_bytes=available_memory_bytes,
+            memory_bytes=unknown,
+            gpu_limit_bytes=unknown,
+            reserve_bytes=unknown,
+            disk_free_bytes=np.full(rows, np.inf),
+            records_per_second=unknown,
+            has_model=np.zeros(rows, bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        """These rows, in this order."""
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        # A column that a sweep varies may hold one value for all rows.
+        full = {name: column for name, column in columns.items() if column.shape[-1] == len(self)}
+        return replace(self, **{name: column[..., rows] for name, column in full.items()})
+
+    def one_by_one(self) -> Self:
+        """The same Macs with a row each."""
+        if (macs := self.count.sum()) == len(self):
+            return self
+        if macs > MOST_LISTED:
+            raise InputError(f"workers: {macs:,} is over the {MOST_LISTED:,} that can be listed one by one")
+        each = self[np.repeat(np.arange(len(self)), self.count)]
+        return replace(each, count=np.ones(macs, np.int64), place=np.arange(macs))
+
+    def names(self) -> list[str]:
+        """Each row's name. Macs with none are numbered."""
+        return [
+            name or f"Mac {place + 1}" for name, place in zip(self.name, self.place.tolist(), strict=True)
+        ]
+
+    def check_rates(self) -> None:
+        """Refuse Macs whose rate is not known, by name."""
+        without = self[np.isnan(self.records_per_second)]
+        if len(without):
+            whom = dict.fromkeys(
+                chip or name for chip, name in zip(without.chip, without.names(), strict=True)
+            )
+            raise InputError(f"records_per_second: no rate for {listed(whom)}")
+
+
+class Requirement(NamedTuple):
+    """A Mac meets it if it `has` as much as the job `needs`. If not, it is left out for this `reason`."""
+
+    reason: str
+    has: Array
+    needs: Numbers
+
+    @property
+    def is_met(self) -> Flags:
+        return np.asarray(self.has >= per_host(self.needs), bool)
+
+
+def requirements(hosts: Hosts, demand: Demand) -> tuple[Requirement, ...]:
+    """What a Mac must have to take the model. The first that it fails is its reason."""
+    room_for_download_bytes = np.where(hosts.has_model, np.inf, hosts.disk_free_bytes)
+    return (
+        Requirement("not Apple silicon", hosts.apple_silicon, True),
+        Requirement("memory", hosts.available_memory_bytes, demand.memory_bytes),
+        Requirement("disk", room_for_download_bytes, demand.download_bytes),
+    )
+
+
+def can_take(hosts: Hosts, demand: Demand) -> Flags:
+    """Which rows meet every requirement."""
+    able = np.ones(len(hosts), bool)
+    for requirement in requirements(hosts, demand):
+        able = able & requirement.is_met
+    return able
+
+
+def why_not(hosts: Hosts, demand: Demand) -> tuple[Integers, Integers]:
+    """For one scenario, each row's place in REASONS (-1 if it can take the model), and the bytes it lacks."""
+    reasons, lacks_bytes = np.full(len(hosts), -1), np.zeros(len(hosts), np.int64)
+    for requirement in requirements(hosts, demand):
+        fails = ~requirement.is_met & (reasons < 0)
+        reasons[fails] = REASONS.index(requirement.reason)
+        if requirement.has.dtype != bool and fails.any():
+            lacks_bytes[fails] = requirement.needs - requirement.has[fails]
+    # The GPU limit is the reason only where raising it would be enough.
+    only_the_limit = (hosts.available_memory_bytes == hosts.gpu_limit_bytes) & (
+        hosts.memory_bytes - hosts.reserve_bytes >= demand.memory_bytes
+    )
+    reasons[(reasons == REASONS.index("memory")) & only_the_limit] = REASONS.index("GPU limit")
+    return reasons, lacks_bytes
