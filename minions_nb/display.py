@@ -12,7 +12,7 @@ from .basics.arrays import Array
 from .scenario.fields import FIELDS
 
 _BY_WORD: dict[str, Callable[[float], str]] = {
-    "probability": human.percent,
+    "probability": human.odds,
     "share": human.percent,
     "per_second": human.rate,
     "memory_bytes": human.memory,

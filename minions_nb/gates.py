@@ -1,5 +1,6 @@
 """A gate that holds a capacity threshold in CI."""
 
+import math
 from collections.abc import Callable
 
 from .basics import human, units
@@ -13,6 +14,27 @@ def _short(what: str, has: float, wanted: float, show: Callable[[float], str]) -
     return f"{what} is {show(has)}, {show(wanted - has)} short of the {show(wanted)} required"
 
 
+def _judge_transfers(s: Scenario, deadline_seconds: float, wanted_seconds: float) -> tuple[bool, str]:
+    left_seconds = deadline_seconds - bound(s).seconds
+    if left_seconds < wanted_seconds:
+        return False, _short("time to spare after transfers", left_seconds, wanted_seconds, human.duration)
+    return True, f"the transfer bound leaves {human.duration(left_seconds)} for compute"
+
+
+def _judge_forecast(s: Scenario, deadline_seconds: float, wanted_seconds: float) -> tuple[bool, str]:
+    from .deadline.forecasts import ON_TIME_ODDS, forecast  # Numba loads only for a gate that needs it
+
+    result = forecast(s)
+    left_seconds = deadline_seconds - result.finish_seconds(ON_TIME_ODDS)
+    if left_seconds == -math.inf:
+        return False, repr(result)
+    if result.verdict != "on time":
+        return False, f"P90 is {human.duration(-left_seconds)} past the deadline. {result!r}"
+    if left_seconds < wanted_seconds:
+        return False, _short("time to spare at P90", left_seconds, wanted_seconds, human.duration)
+    return True, f"on time, with {human.duration(left_seconds)} to spare at P90"
+
+
 def gate(
     scenario: ScenarioLike,
     *,
@@ -23,7 +45,8 @@ def gate(
     """Fail a notebook cell when capacity falls below a threshold, saying by how much.
 
     Every Mac must take the model with `headroom_bytes` to spare, or `usable_workers` of them if that
-    is given. With a deadline, the transfer bound must leave `spare_seconds` (by default, any) of it.
+    is given. With a deadline and a throughput, the forecast must be on time with `spare_seconds` left at
+    P90. With a deadline alone, the transfer bound must leave that long.
     """
     s = as_scenario(scenario)
     with located("headroom_bytes"):
@@ -50,13 +73,13 @@ def gate(
             failures.append(
                 _short(f"headroom on {tightest['host']}", spare_bytes, wanted_bytes, human.memory)
             )
-    if s.deadline_seconds is not None:
-        left_seconds = s.deadline_seconds - bound(s).seconds
-        passed.append(f"the transfer bound leaves {human.duration(left_seconds)} for compute")
-        if left_seconds < wanted_seconds:
-            failures.append(
-                _short("time to spare after transfers", left_seconds, wanted_seconds, human.duration)
-            )
+    result = bound(s)
+    if s.deadline_seconds is not None and result.usable_workers:
+        judge = _judge_forecast if s.has_throughput else _judge_transfers
+        holds, words = judge(s, s.deadline_seconds, wanted_seconds)
+        (passed if holds else failures).append(words)
+    elif result.earliest_seconds == math.inf:
+        failures.append(result.finding)
     if failures:
         raise AssertionError("Capacity gate failed: " + "; ".join(failures))
     return "Capacity gate passed: " + "; ".join(passed)

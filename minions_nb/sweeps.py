@@ -1,6 +1,8 @@
-"""What-if grids: a budget for every combination of the swept values."""
+"""What-if grids: a budget, and if asked a forecast, for every combination of the swept values."""
 
 from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
 from itertools import product
 from math import prod
 from pathlib import PurePath
@@ -11,12 +13,26 @@ import pandas as pd
 from .basics import human, units
 from .basics.arrays import Array, Flags, along
 from .basics.errors import InputError, refuse, unknown
-from .basics.fields import argument, is_many
+from .basics.fields import Field, argument, is_many
+from .basics.schedules import windows
 from .scenario.derive import BELONGS_TO
+from .scenario.fields import COST_FIELDS, EARLIEST_FIELDS, FORECAST_FIELDS
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario
-from .sizing.budget import BOUND, Columns, as_frame, evaluate, joined
+from .sizing.budget import BOUND, EARLIEST, Columns, Where, as_frame, evaluate, joined
+from .sizing.earliest import earliest_finish_seconds
 
 MOST_ROWS = 20_000_000
+MOST_FORECASTS = 10_000
+ODDS = ["p50_seconds", "p90_seconds", "on_time_probability", "verdict"]
+
+
+def _are_numbers(field: Field[object], values: Collection[object]) -> bool:
+    """Some fields also take other things: a list of sizes, a rate per chip, or a moment."""
+    if field.kind is None or field.convert is None or isinstance(values, range):
+        return field.kind is not None
+    return pd.api.types.is_numeric_dtype(getattr(values, "dtype", object)) or all(
+        map(field.is_number, values)
+    )
 
 
 class _Grid:
@@ -33,7 +49,7 @@ class _Grid:
             field = Scenario.fields[name]
             if isinstance(values, Mapping):
                 self.cases[name] = list(values.values())
-            elif field.kind is None or is_many(first := next(iter(values))) or isinstance(first, Mapping):
+            elif not _are_numbers(field, values):
                 self.cases[name] = list(values)
             else:
                 try:
@@ -51,7 +67,7 @@ class _Grid:
         return ", ".join(values) or "the scenario"
 
     def results(self, s: Scenario) -> Columns:
-        parts: list[tuple[object, Columns]] = []
+        parts: list[tuple[Where, Columns]] = []
         for chosen in product(*(range(len(values)) for values in self.cases.values())):
             where, changes = [slice(None)] * len(self.shape), {}
             for name, number in zip(self.cases, chosen, strict=True):
@@ -59,64 +75,156 @@ class _Grid:
                     slice(number, number + 1),
                     self.cases[name][number],
                 )
-            parts.append((tuple(where), evaluate(s.varied(self.numbers, **changes), self.name_row)))
+            resolved = s.varied(self.numbers, **changes)
+            results = evaluate(resolved, self.name_row)
+            if resolved.deadline_seconds is not None:
+                results["deadline_seconds"] = np.array(resolved.deadline_seconds, float)
+            parts.append((tuple(where), results))
         return joined(parts, self.shape) if self.cases else parts[0][1]
 
+    def odds(
+        self, s: Scenario, runs: int, seed: int, executor: Executor | None, possible: Flags
+    ) -> pd.DataFrame:
+        """Each row's forecast. Rows that differ only in their deadline share their runs."""
+        from .basics.running import Work  # Numba loads only for a sweep that needs it
+        from .deadline.forecasts import Forecast, run_forecast
+
+        values = {name: self.cases.get(name) or self.numbers[name].ravel().tolist() for name in self.axes}
+        names = sorted(values, key=lambda name: name == "deadline_seconds")  # that axis runs fastest
+        rows = np.full((*self.shape, len(ODDS)), np.nan, object)
+        last: tuple[list[int], Forecast] | None = None
+        with Work(
+            "Forecasting", runs * possible.sum() // len(values.get("deadline_seconds", [1])), executor
+        ) as work:
+            for chosen in product(*(range(len(values[name])) for name in names)):
+                at = dict(zip(names, chosen, strict=True))
+                where = tuple(at[name] for name in self.axes) or (0,)
+                if possible[where]:
+                    row = s.replace(**{name: values[name][at[name]] for name in names})
+                    others = [at[name] for name in names if name != "deadline_seconds"]
+                    if last is None or last[0] != others or not row.has_throughput:
+                        last = others, run_forecast(row, runs, seed, work)
+                    result = replace(last[1], scenario=row)
+                    rows[where] = (
+                        result.finish_seconds(0.5),
+                        result.finish_seconds(0.9),
+                        result.odds,
+                        result.verdict,
+                    )
+        table = pd.DataFrame(rows.reshape(-1, len(ODDS)), columns=ODDS)
+        return table.astype(dict.fromkeys(ODDS[:-1], float) | {"verdict": "str"})
+
     def frame(self, results: Columns) -> pd.DataFrame:
-        labels = {name: pd.factorize(np.array(_labels(name, self.axes[name]))) for name in self.cases}
+        labels = {
+            name: pd.factorize(np.array(_labels(name, self.axes[name])))
+            for name in self.cases
+            if name not in results
+        }
+        known = results | self.numbers  # a deadline given as a moment is among the results, in seconds
         swept = {
-            name: self._along(name, labels[name][0]) if name in labels else self.numbers[name].copy()
+            name: self._along(name, labels[name][0]) if name in labels else known[name].copy()
             for name in self.axes
         }
-        columns: dict[str, Array | pd.Categorical] = {**_spread(swept | results, self.shape)}
+        others = {name: values for name, values in results.items() if name not in swept}
+        columns: dict[str, Array | pd.Categorical] = {**_spread(swept | others, self.shape)}
         for name, (_, categories) in labels.items():
             columns[name] = pd.Categorical.from_codes(np.asarray(columns[name]), pd.Index(categories))
         return as_frame(columns)
 
 
-def sweep(scenario: ScenarioLike, /, *, max_rows: int = MOST_ROWS, **axes: object) -> pd.DataFrame:
+def sweep(
+    scenario: ScenarioLike,
+    /,
+    *,
+    odds: bool = False,
+    runs: int | None = None,
+    seed: int | None = None,
+    executor: Executor | None = None,
+    max_rows: int | None = None,
+    **axes: object,
+) -> pd.DataFrame:
     """A budget for every combination, last axis fastest: the swept fields, then the results.
 
     `sweep(s, records=["1M", "40M"], vector_dimensions=[384, 768])` has four rows. A list is always an
     axis; a single value is an axis of one. Name fleets with a dict: `fleet={"office": a, "lab": b}`.
     Each row also has the scenario's `deadline_seconds`, and says what was `held`, for charts.
+
+    With `odds=True`, each row also has what `forecast` gives with these `runs` (200), `seed` and `executor`.
     """
     s = as_scenario(scenario)
     refuse([unknown(name, Scenario.fields) for name in axes if name not in Scenario.fields])
     listed = {name: _listed(values) for name, values in axes.items()}
     refuse([f"{name}: has no values to sweep" for name, values in listed.items() if not _length(values)])
     rows = prod(map(_length, listed.values()))
-    max_rows = argument("max_rows", max_rows, units.COUNT)
-    if rows > max_rows:
-        raise InputError(
-            f"the sweep has {rows:,} rows (about {human.size(rows * (74 + 8 * len(axes)))}), over the limit "
-            f"of {max_rows:,}; pass max_rows={rows} to run it anyway"
-        )
+    _check_size(rows, len(axes), odds, max_rows)
+    if not odds and (runs, seed, executor) != (None, None, None):
+        raise InputError("runs, seed and executor are the forecast's; pass odds=True to run one for each row")
+    has_throughput = s.has_throughput or bool(axes.keys() & {"records_per_second", "fleet"})
+    refuse([f"{name}: {why}" for name in axes if (why := _why_idle(s, name, axes, has_throughput, odds))])
     grid = _Grid(listed)
     results = grid.results(s)
-    if s.deadline_seconds is not None and "deadline_seconds" not in axes:
-        results["deadline_seconds"] = np.array(float(s.deadline_seconds))
+    if odds and EARLIEST not in results:
+        raise InputError("odds=True needs a throughput: give records_per_second, as you measured it")
+    if "deadline_seconds" in axes and "deadline_seconds" in results:
+        results["spare_seconds"] = results["deadline_seconds"] - results.get(EARLIEST, results[BOUND])
     frame = grid.frame(results)
-    frame["held"] = pd.Categorical.from_codes(
-        np.zeros(rows, np.int8), pd.Index([_held(s, axes)]), validate=False
-    )
+    if odds:
+        possible = (frame["problem"] != "cached_workers exceeds workers").to_numpy().reshape(grid.shape)
+        runs = argument("runs", 200 if runs is None else runs, units.COUNT, positive=True)
+        frame[ODDS] = grid.odds(s, runs, seed or 0, executor, possible)
+    codes = np.zeros(rows, np.int8)
+    frame["held"] = pd.Categorical.from_codes(codes, pd.Index([_held(s, axes)]), validate=False)
     return frame
 
 
+def _check_size(rows: int, axes: int, odds: bool, max_rows: int | None) -> None:
+    most = MOST_FORECASTS if odds else MOST_ROWS
+    if max_rows is not None:
+        most = argument("max_rows", max_rows, units.COUNT)
+    if rows > most:
+        size = "a forecast each" if odds else f"about {human.size(rows * (91 + 8 * axes))}"
+        raise InputError(
+            f"the sweep has {rows:,} rows ({size}), over the limit of {most:,}; "
+            f"pass max_rows={rows} to run it anyway"
+        )
+
+
+def _why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool, odds: bool) -> str | None:
+    """Why an axis can change nothing or would mislead, and what to do; or None if it is fine."""
+    moves_the_deadline = name == "start" and s.deadline_is_a_moment
+    if name in COST_FIELDS:
+        return "changes only what the job costs, which a sweep does not give; pass each scenario to cost()"
+    if name == "fleet" and "workers" in s.given and "workers" not in axes and s.listed_macs:
+        return (
+            f"the scenario takes only its first {s.workers:,} Macs; sweep workers too, or give workers=None"
+        )
+    if name not in FORECAST_FIELDS or moves_the_deadline:
+        return None
+    if not has_throughput:
+        return "can change nothing without a throughput; give records_per_second, as you measured it"
+    if name not in EARLIEST_FIELDS and not odds:
+        return "changes only the forecast; pass odds=True to run one for each row"
+    if name not in ("start", "task_timeout_seconds") or {"schedule", "fleet"} & set(axes):
+        return None
+    if any(windows(schedule) not in (windows("always"), ()) for schedule in set(s.hosts.schedule)):
+        return None
+    interrupted = "mean_seconds_between_interruptions"
+    if name == "task_timeout_seconds" and (getattr(s, interrupted) or interrupted in axes):
+        return None
+    return "can change nothing while no Mac ever leaves; give a schedule"
+
+
 def drivers(s: Scenario) -> tuple[str, ...]:
-    """The inputs that the bound follows."""
-    return (
-        "records",
-        "shared_bytes_per_second",
-        *s.output_fields,
-        "input_bytes_per_record",
-        "model_download_bytes",
-    )
+    """The inputs that the bound follows, or with a throughput the earliest finish."""
+    transfers = "shared_bytes_per_second", *s.output_fields, "input_bytes_per_record", "model_download_bytes"
+    return ("records", "throughput_scale", *transfers) if s.has_throughput else ("records", *transfers)
 
 
 def _held(s: Scenario, axes: Collection[str]) -> str:
     """The inputs that were not swept, in a sentence."""
     moving = {*axes, *(name for axis in axes for name in BELONGS_TO.get(axis, ()))}
+    if s.throughput_scale == 1:
+        moving.add("throughput_scale")
     words = [
         f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in drivers(s) if name not in moving
     ]
@@ -170,16 +278,30 @@ def _spread(arrays: Columns, shape: tuple[int, ...]) -> Columns:
 
 
 def sensitivity(scenario: ScenarioLike, factor: float = 2) -> pd.DataFrame:
-    """The bound with each input divided, then multiplied, by `factor`. The widest swing comes first."""
+    """The bound with each input divided, then multiplied, by `factor`. The widest swing comes first.
+
+    With a throughput it is the earliest finish, and there are rows for the Macs too: `workers` keeps
+    their mix, and the high end of `schedule` has them always free.
+    """
     s = as_scenario(scenario)
     if not factor > 1:
         raise InputError(f"factor: must be above 1, not {factor}")
-    rows = {}
+    result, rows = EARLIEST if s.has_throughput else BOUND, {}
     for name in drivers(s):
         field, value = Scenario.fields[name], getattr(s, name)
         ends = np.array([value / factor, value * factor])
         ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends
-        rows[name] = (*ends, *np.broadcast_to(evaluate(s.varied({name: ends}))[BOUND], 2))
+        rows[name] = (*ends, *np.broadcast_to(evaluate(s.varied({name: ends}))[result], 2))
+    if s.has_throughput:
+        fewer, more = (
+            earliest_finish_seconds(s.resolved.with_macs_times(times)) for times in (1 / factor, factor)
+        )
+        rows["workers"] = s.workers / factor, s.workers * factor, fewer.item(), more.item()
+        now, always = (
+            earliest_finish_seconds(one).item() for one in (s.resolved, s.varied({}, schedule="always"))
+        )
+        if always != now:
+            rows["schedule"] = np.nan, np.nan, now, always
     table = pd.DataFrame.from_dict(rows, "index", columns=["low", "high", "low_seconds", "high_seconds"])
-    table["swing_seconds"] = (table["high_seconds"] - table["low_seconds"]).abs()
+    table["swing_seconds"] = (table["high_seconds"] - table["low_seconds"]).abs().fillna(0)
     return table.sort_values("swing_seconds", ascending=False, kind="stable").rename_axis("field")

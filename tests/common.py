@@ -12,6 +12,7 @@ import minions_nb as mn
 
 ROOT = Path(__file__).parents[1]
 BOUND = "shared_transfer_lower_bound_seconds"
+EARLIEST = "earliest_finish_seconds"
 GIB = 2**30
 FOUR_FILE, OFFICE_FILE = ROOT / "data/scenarios/four_macs.json", ROOT / "data/scenarios/office.toml"
 FOUR, OFFICE = mn.read_scenario(FOUR_FILE), mn.read_scenario(OFFICE_FILE)

@@ -11,7 +11,7 @@ LOAD, STAGE = mn.loads.steady(1, 60), mn.Stage("a", 1)
 CALLS = [
     lambda: mn.loads.steady(5, seed=-1),
     lambda: mn.tune(LOAD, STAGE, mn.PID, 60, seed="x"),
-    lambda: mn.sweep(FOUR, max_rows=None),
+    lambda: mn.sweep(FOUR, max_rows="all"),
     lambda: mn.read_fleet(None),
     lambda: mn.read_fleet(pd.DataFrame({"a": [1]}), ["host"]),
     lambda: mn.read_scenario(None),

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from .arrays import Flags, Floats, Integers
+from .arrays import Flags, Floats, Integers, Numbers
 from .schedules import WEEK_SECONDS, windows
 
 
@@ -21,11 +21,51 @@ class Calendar:
     def lengths_seconds(self) -> Floats:
         return np.diff(self.edges_seconds)
 
-    def present_seconds(self, until_seconds: float) -> Floats:
-        """For each schedule, the time that a Mac on it has been there since the start."""
-        weeks, rest_seconds = divmod(until_seconds, WEEK_SECONDS)
-        lengths = self.lengths_seconds
-        return self.is_there @ (weeks * lengths + np.clip(rest_seconds - self.edges_seconds[:-1], 0, lengths))
+    @cached_property
+    def so_far_seconds(self) -> Floats:
+        """Schedule by stretch: the time that a Mac has been there by the stretch's end."""
+        return np.cumsum(self.is_there * self.lengths_seconds, axis=1)
+
+    def first_windows(self) -> tuple[Integers, Flags]:
+        """For each schedule, the stretch in which its first window opens, and all that it covers."""
+        has_come = np.logical_or.accumulate(self.is_there, axis=1)
+        has_left = np.logical_or.accumulate(has_come & ~self.is_there, axis=1)
+        return self.is_there.argmax(axis=1), has_come & ~has_left
+
+    def present_seconds(self, until_seconds: Numbers) -> Floats:
+        """The time that a Mac has been there since the start, with a last axis for the schedules."""
+        until = np.minimum(until_seconds, 1e18)  # infinity times no time a week would be NaN
+        weeks = np.floor(until / WEEK_SECONDS)
+        rest_seconds, edges = until - weeks * WEEK_SECONDS, self.edges_seconds
+        present = np.empty((len(self.is_there), *np.shape(until)))
+        for row, so_far in enumerate(self.so_far_seconds):
+            present[row] = weeks * so_far[-1] + np.interp(rest_seconds, edges, np.r_[0, so_far])
+        return np.moveaxis(present, 0, -1)
+
+    def seconds_to_reach(self, target: Floats, so_far: Floats) -> Floats:
+        """When an amount first reaches the target, or infinity if it never does.
+
+        The last axis of `so_far` has the amount at the end of each stretch of the first week.
+        """
+        stretches = so_far.shape[-1]
+        amounts = np.concatenate([np.zeros((*so_far.shape[:-1], 1)), so_far], axis=-1)
+        peaks = np.maximum.accumulate(amounts, axis=-1)
+        weekly, peak = amounts[..., -1], peaks[..., -1]
+        target = target * (1 - 1e-9)  # work that ends just as a window closes must not wait for the next
+        reached = (target <= peak) | ((weekly > 0) & (target < np.inf))
+        weeks = np.where(reached & (target > peak), np.ceil((target - peak) / weekly), 0)
+        rest = np.minimum(target - weeks * weekly, peak)
+        # A binary search of each scenario's own row, for the last edge that is short of the rest.
+        first = np.arange(weekly.size).reshape(weekly.shape) * (stretches + 1)
+        edge, width = np.broadcast_to(first, rest.shape), stretches
+        while width > 1:
+            half = width // 2
+            edge = edge + half * (peaks.take(edge + half) < rest)
+            width -= half
+        before, stretch = amounts.take(edge), edge - first
+        share = np.fmin(np.fmax((rest - before) / (amounts.take(edge + 1) - before), 0), 1)
+        seconds = weeks * WEEK_SECONDS + self.edges_seconds[stretch] + share * self.lengths_seconds[stretch]
+        return np.where(reached, np.where(target > 0, seconds, 0), np.inf)
 
     def windows_seconds(self, schedule: int) -> Floats:
         """When each window opens and closes, as a Mac lives it: the last may run into the next week."""

@@ -63,6 +63,13 @@ class Field(Generic[T]):
             raise InputError(f"must be {bound}, not {value}")
         return number
 
+    def is_number(self, value: object) -> bool:
+        """False for what `convert` makes something else of. What cannot be read is left to `column`."""
+        try:
+            return value is not None and isinstance(self.parse(value), int | float)
+        except InputError:
+            return True
+
     def allows(self, number: float) -> bool:
         return (number > 0 if self.positive else number >= 0) and number <= self.most
 
@@ -114,6 +121,8 @@ class Field(Generic[T]):
     def show(self, value: Any) -> str:
         if isinstance(value, Mapping):
             return ", ".join(f"{key}: {self.show(item)}" for key, item in value.items())
+        if isinstance(value, str):
+            return value
         if isinstance(value, tuple):
             return f"{len(value):,} × {human.span(value, self.show)}"
         return self.kind.show(value) if self.kind else str(value)

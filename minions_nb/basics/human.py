@@ -55,6 +55,11 @@ def percent(fraction: float) -> str:
     return f"{number(100 * fraction)}%"
 
 
+def odds(share: float) -> str:
+    """A share of runs. However many there were, they do not show that nothing can go wrong."""
+    return "every run" if share == 1 else percent(math.floor(share * 1000 + 1e-9) / 1000)
+
+
 def span(values: Collection[float], show: Callable[[float], str]) -> str:
     """`8 GiB to 16 GiB`, or one figure where the ends read the same."""
     return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -86,8 +87,20 @@ def compiled(function: Callable[..., Any], signature: object) -> Callable[..., A
         return cast(Callable[..., Any], numba.njit(signature, boundscheck=True, **_OPTIONS)(function))
     with ExitStack() as stack:
         stack.enter_context(event.install_listener("numba:compile", _Notice(stack)))
-        jit = numba.njit(signature, cache=True, **_OPTIONS)
-        return cast(Callable[..., Any], jit(_named_for_its_folder(function)))
+        try:
+            dispatcher = numba.njit(signature, cache=True, **_OPTIONS)(_named_for_its_folder(function))
+        except (RuntimeError, OSError):  # no folder for the cache can be written
+            dispatcher = numba.njit(signature, **_OPTIONS)(function)
+        return cast(Callable[..., Any], dispatcher)
+
+
+_thread = threading.local()
+
+
+def stop_if_abandoned() -> None:
+    """Long work on one of our threads calls this often, so that Ctrl-C does not wait for it."""
+    if getattr(_thread, "abandoned", None) and _thread.abandoned.is_set():
+        raise CancelledError
 
 
 class Work:
@@ -97,7 +110,11 @@ class Work:
         expect(executor, Executor | None, "an Executor, such as a Dask client's get_executor()")
         self._label, self._total, self._done = label, total, 0
         self._stack = ExitStack()
-        self._executor = executor or self._stack.enter_context(ThreadPoolExecutor(CORES))
+        self._abandoned = threading.Event()
+        threads = ThreadPoolExecutor(
+            CORES, initializer=setattr, initargs=(_thread, "abandoned", self._abandoned)
+        )
+        self._executor = executor or self._stack.enter_context(threads)
         self._lanes = 2 * CORES if executor is None else _CLUSTER_LANES
         self._started = time.monotonic()
         self._show: Callable[[str], None] | None = None
@@ -106,6 +123,7 @@ class Work:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._abandoned.set()
         self._stack.close()
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -3,8 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from itertools import chain
 
@@ -78,9 +76,22 @@ def _stretches(part: str) -> Iterator[tuple[int, int]]:
                 yield day * DAY_SECONDS + opens, (closes - opens) % DAY_SECONDS or DAY_SECONDS
 
 
+def _mornings(stretches: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """A Mac that is free on Monday night and all Sunday is not taken away between the two, at midnight."""
+    for start, length in stretches:
+        midnight = start - start % DAY_SECONDS
+        morning_seconds = start + length - midnight - DAY_SECONDS
+        day_before = (midnight - DAY_SECONDS) % WEEK_SECONDS
+        if morning_seconds > 0 and length <= DAY_SECONDS and (day_before, DAY_SECONDS) in stretches:
+            yield midnight, morning_seconds
+
+
 @lru_cache(maxsize=1024)
 def windows(schedule: str) -> Windows:
-    """The sorted, merged stretches of one week. A window belongs to the day on which it starts."""
+    """The sorted, merged stretches of one week. A window belongs to the day on which it starts.
+
+    After a whole free day, an overnight window's morning counts too.
+    """
     text = _tidy(schedule).replace("24/7", "always")
     if text == "never":
         return ()
@@ -88,7 +99,8 @@ def windows(schedule: str) -> Windows:
     if not parts:
         raise InputError(f"is empty; write 'always', 'never' or such as {_EXAMPLE}")
     spans = []
-    for start, length in chain.from_iterable(map(_stretches, parts)):
+    stretches = list(chain.from_iterable(map(_stretches, parts)))
+    for start, length in (*stretches, *_mornings(stretches)):
         spans += [(start, min(start + length, WEEK_SECONDS)), (0, start + length - WEEK_SECONDS)]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(span for span in spans if span[1] > span[0]):
@@ -112,17 +124,3 @@ def week_seconds(moment: str) -> int:
     if not match:
         raise InputError(f"cannot read {moment!r}; expected a day and time such as 'Fri 19:00'")
     return (_day(match[1]) * DAY_SECONDS + _clock_seconds(match[2] or "00:00")) % WEEK_SECONDS
-
-
-def checked_start(value: object) -> str:
-    text = str(value).strip()
-    with suppress(ValueError):  # a date stands for its day of the week
-        date = datetime.fromisoformat(text)
-        text = f"{DAYS[date.weekday()][:3]} {date:%H:%M}"
-    week_seconds(text)
-    return text
-
-
-def moment(seconds_from_monday: float) -> str:
-    day, minutes = divmod(round(seconds_from_monday / 60), 24 * 60)
-    return f"{DAYS[day % 7][:3]} {minutes // 60:02}:{minutes % 60:02}"

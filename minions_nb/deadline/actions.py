@@ -9,7 +9,7 @@ import pandas as pd
 from ..basics.errors import InputError, located
 from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
-from .forecasts import Forecast, run_forecast
+from .forecasts import RUNS, Forecast, checked_runs, run_forecast
 
 Actions = Mapping[str, Mapping[str, object]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
@@ -18,7 +18,7 @@ _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bot
 def rank(
     scenario: Scenario | Forecast,
     actions: Actions,
-    runs: int = 200,
+    runs: int = RUNS,
     seed: int = 0,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def rank(
     if isinstance(scenario, Forecast) and scenario.job is not None:
         seed, runs = scenario.job.seed, len(scenario.results) if scenario.job.is_random else runs
     rows = []
-    with Work("Ranking", (len(changed) + 1) * runs, executor) as work:
+    with Work("Ranking", (len(changed) + 1) * checked_runs(runs), executor) as work:
         now = (scenario if isinstance(scenario, Forecast) else run_forecast(s, runs, seed, work)).summary
         for label, other in changed.items():
             with located(f"action {label!r}"):

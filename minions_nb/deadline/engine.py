@@ -79,7 +79,7 @@ def _step(state: State) -> None:
         events.on_work(state, queue.first_in_line)
     if is_free and state.macs[number].phase == IDLE:  # set only now, as most Macs get work at once
         set_value(state.timers, number, state.macs[number].leaves_seconds)
-    if queue.waiting_records == 0 and queue.tasks_done:
+    if queue.waiting_records == 0 and queue.tasks_done and job.can_catch_up:
         queue.next_arrival_seconds = np.inf  # caught up: what arrives from here on is no part of this job
         if queue.unfinished_records == 0:
             clock.outcome = FINISHED

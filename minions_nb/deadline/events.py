@@ -12,13 +12,34 @@ _GRACE_SECONDS = 1e-6  # a task that ends just as its window closes is done, wha
 
 
 @inlined
-def _uniform(mac: Mac) -> float:
-    """From the Mac's own SplitMix64 stream, so that a change elsewhere leaves its draws alone."""
-    bits = np.uint64(mac.random) + np.uint64(0x9E3779B97F4A7C15)
-    mac.random = np.int64(bits)  # type: ignore[assignment]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+def _next_uniform(stream: int) -> tuple[int, float]:
+    """One step of SplitMix64. Each Mac has its own streams, so a change elsewhere leaves its draws alone."""
+    start = np.uint64(stream) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (start ^ (start >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) + 0.5) * 2.0**-53
+    uniform = float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) + 0.5) * 2.0**-53
+    return np.int64(start), uniform  # type: ignore[return-value]
+
+
+@inlined
+def _seconds_to_interruption(state: State, mac: Mac) -> float:
+    mac.random, uniform = _next_uniform(mac.random)
+    return float(-state.job[0].interruption_seconds * np.log(uniform))
+
+
+@inlined
+def task_seconds(state: State, mac: Mac) -> float:
+    """Real tasks vary in length, so like Macs do not all reach for the link at the same instant.
+
+    After each task a Mac is a random lag behind its steady pace, and it makes that up on the next. So its
+    rate is exactly as given. The lag is at most a quarter of a task, and none where the link is never shared.
+    """
+    steady_seconds = mac.task_records / mac.records_per_second
+    mac.drift, uniform = _next_uniform(mac.drift)
+    lag_seconds = uniform * min(steady_seconds / 4, mac.task_records * state.job[0].drift_seconds)
+    seconds = max(0.0, steady_seconds + lag_seconds - mac.lag_seconds)
+    mac.lag_seconds += seconds - steady_seconds
+    return seconds
 
 
 @inlined
@@ -39,8 +60,12 @@ def enter(mac: Mac, phase: int, now: float) -> None:
         mac.compute_seconds += spent_seconds
     elif mac.phase == AWAY:
         mac.away_seconds += spent_seconds
-    elif mac.phase != IDLE:
+    elif mac.phase == IDLE:
+        mac.idle_seconds += spent_seconds
+    else:
         mac.link_seconds += spent_seconds
+        if mac.phase == DOWNLOADING:
+            mac.download_seconds += spent_seconds
     mac.phase, mac.since_seconds = phase, now
 
 
@@ -50,18 +75,13 @@ def _cut_short_seconds(mac: Mac) -> float:
 
 
 @inlined
-def _computed_seconds(mac: Mac) -> float:
-    return mac.since_seconds + mac.task_records / mac.records_per_second
-
-
-@inlined
 def on_start(state: State, number: int) -> None:
     mac = state.macs[number]
     mac.week = -1  # a window of the week before may still be open
     opens_seconds = _next_window(state, mac)
     while mac.leaves_seconds <= 0:
         opens_seconds = _next_window(state, mac)
-    mac.interrupted_seconds = -state.job[0].interruption_seconds * np.log(_uniform(mac))
+    mac.interrupted_seconds = _seconds_to_interruption(state, mac)
     set_value(state.timers, number, max(opens_seconds, 0.0))
 
 
@@ -71,7 +91,8 @@ def on_transfer_end(state: State, number: int) -> bool:
     mac, clock, queue = state.macs[number], state.clock[0], state.queue[0]
     if mac.phase == FETCHING:
         enter(mac, COMPUTING, clock.now)
-        set_value(state.timers, number, min(_computed_seconds(mac), _cut_short_seconds(mac)))
+        mac.computed_seconds = clock.now + task_seconds(state, mac)
+        set_value(state.timers, number, min(mac.computed_seconds, _cut_short_seconds(mac)))
         return False
     if mac.phase == RETURNING:
         mac.done_records += mac.task_records
@@ -85,7 +106,7 @@ def on_transfer_end(state: State, number: int) -> bool:
 def on_timer(state: State, number: int) -> bool:
     """The Mac has computed its task, or it comes, goes or is interrupted. Returns whether it is now free."""
     mac, clock = state.macs[number], state.clock[0]
-    if mac.phase == COMPUTING and clock.now >= _computed_seconds(mac):
+    if mac.phase == COMPUTING and clock.now >= mac.computed_seconds:
         enter(mac, RETURNING, clock.now)
         links.start(state, number, mac.task_records * state.job[0].output_bytes)
         set_value(state.timers, number, _cut_short_seconds(mac))
@@ -105,6 +126,7 @@ def _lose_task(state: State, number: int) -> None:
     if mac.phase != COMPUTING:
         links.stop(state, number)
     queues.lose_task(state, mac.task_records)
+    mac.lag_seconds = 0.0
     mac.lost_seconds += clock.now - mac.task_started_seconds
     clock.interruptions += clock.now >= mac.interrupted_seconds
     if clock.now - clock.progress_seconds > state.job[0].patience_seconds:
@@ -139,7 +161,7 @@ def on_work(state: State, number: int) -> None:
     if now - mac.interrupted_seconds > 50 * job.interruption_seconds:
         mac.interrupted_seconds = now
     while mac.interrupted_seconds <= now:
-        mac.interrupted_seconds -= job.interruption_seconds * np.log(_uniform(mac))
+        mac.interrupted_seconds += _seconds_to_interruption(state, mac)
     mac.task_records, mac.task_started_seconds = queues.take_task(state), now
     enter(mac, FETCHING, now)
     links.start(state, number, mac.task_records * job.input_bytes)

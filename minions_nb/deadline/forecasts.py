@@ -5,22 +5,23 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import overload
 
 import numpy as np
 import pandas as pd
 
-from ..basics import human, units
+from ..basics import human, moments, units
+from ..basics.errors import located
 from ..basics.fields import argument
 from ..basics.running import Work
-from ..basics.schedules import WEEK_SECONDS, moment
 from ..scenario.hosts import Hosts
-from ..scenario.scenario import Scenario, as_scenario
+from ..scenario.scenario import Scenario, ScenarioLike, as_scenario, by_name
 from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine, state
 from .job import Crew, Job, Run
 
+RUNS = 200
 ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
 _COLUMNS = list(Run._fields[: Run._fields.index("outcome")])
 
@@ -31,146 +32,232 @@ class Forecast:
 
     scenario: Scenario
     bound: Bound
-    crew: Crew
+    crew: Crew  # the Macs that took part
     job: Job | None  # None where nothing can be run
-    results: list[Run]
+    results: list[Run]  # empty without a throughput
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        return pd.DataFrame([run[: len(_COLUMNS)] for run in self.results], columns=_COLUMNS).rename_axis(
-            "run"
-        )
+        """A row per run, with the fields of `Run` up to its shares."""
+        rows = [run[: len(_COLUMNS)] for run in self.results]
+        return pd.DataFrame(rows, columns=_COLUMNS).rename_axis("run")
 
     @cached_property
     def backlog(self) -> pd.DataFrame:
         """Records left by seconds from the start: the P10, P50 and P90 over the runs."""
         curves = [run for run in self.results if len(run.backlog)]
-        step_seconds = max((run.backlog_step_seconds for run in curves), default=1)
-        grid = np.empty((len(curves), state.BACKLOG_POINTS + 1))
-        points = 0
+        # A few runs that drag on for months must not coarsen the curve of the rest.
+        steps_seconds = [run.backlog_step_seconds for run in curves] or [1]
+        step_seconds = float(np.quantile(steps_seconds, ON_TIME_ODDS, method="higher"))
+        seconds = np.arange(state.BACKLOG_POINTS + 1) * step_seconds
+        grid, ends = np.empty((len(curves), len(seconds))), []
         for row, run in zip(grid, curves, strict=True):
-            samples = run.backlog[:: round(step_seconds / run.backlog_step_seconds)]
-            row[: len(samples)] = samples
-            row[len(samples) :] = 0 if run.outcome == state.FINISHED else samples[-1]
-            points = max(points, len(samples) + (run.outcome == state.FINISHED))
-        quantiles = np.quantile(grid[:, :points], [0.1, 0.5, 0.9], axis=0).T if curves else None
-        index = pd.Index(np.arange(points) * step_seconds, name="seconds")
-        return pd.DataFrame(quantiles, index, ["p10_records", "p50_records", "p90_records"], float)
+            samples = np.append(run.backlog, 0 if run.outcome == state.FINISHED else run.backlog[-1])
+            row[:] = samples.take((seconds / run.backlog_step_seconds).astype(int), mode="clip")
+            ends.append(math.ceil(len(run.backlog) * run.backlog_step_seconds / step_seconds) + 1)
+        points = int(np.quantile(ends, ON_TIME_ODDS, method="higher")) if curves else 0
+        # Whole runs and not blends of two, so that each line ends when the summary says.
+        shares = [0.1, 0.5, ON_TIME_ODDS]
+        lines = (
+            np.sort(grid[:, :points], axis=0)[[self._rank(share) for share in shares]].T if curves else None
+        )
+        index = pd.Index(seconds[:points], name="seconds")
+        return pd.DataFrame(lines, index, ["p10_records", "p50_records", "p90_records"], float)
+
+    def _rank(self, share: float) -> int:
+        return math.ceil(share * len(self.results) - 1e-9) - 1
+
+    def finish_seconds(self, share: float) -> float:
+        """The time by which this share of the runs are done."""
+        return self._soonest_first[self._rank(share)].finish_seconds if self.results else math.nan
 
     @cached_property
-    def summary(self) -> "pd.Series[Any]":
-        s, crew, runs = self.scenario, self.crew, self.results
-        deadline_seconds = s.deadline_seconds
-        required = odds = p50 = p90 = lost_seconds = capacity = math.nan
-        bottleneck = keeps_up = None
-        if deadline_seconds is not None:
-            mac_seconds = crew.present_seconds(deadline_seconds).sum()
-            records = s.records + s.arriving_records_per_second * deadline_seconds
-            required = records / mac_seconds if mac_seconds else math.inf
+    def _soonest_first(self) -> list[Run]:
+        return sorted(self.results, key=lambda run: run.finish_seconds)
+
+    @property
+    def median_run(self) -> Run:
+        return self._soonest_first[self._rank(0.5)]
+
+    @cached_property
+    def odds(self) -> float:
+        """The share of runs that meet the deadline."""
+        if not self.results or (deadline_seconds := self.scenario.deadline_seconds) is None:
+            return math.nan
+        return sum(run.finish_seconds <= deadline_seconds for run in self.results) / len(self.results)
+
+    @cached_property
+    def verdict(self) -> str:
+        if not self.results:
+            return "ruled out" if self.bound.verdict == "ruled out" else "unknown"
+        if self.scenario.deadline_seconds is None:
+            return "late" if self.finish_seconds(0.5) == math.inf else "no deadline"
+        if self.odds >= ON_TIME_ODDS:
+            return "on time"
+        return "late" if self.odds <= LATE_ODDS else "at risk"
+
+    @cached_property
+    def bottleneck(self) -> str | None:
+        """What holds the job back most."""
+        s, runs = self.scenario, self.results
         if not runs:
-            verdict = "ruled out" if self.bound.verdict == "ruled out" else "unknown"
-        else:
-            finishes = np.sort([run.finish_seconds for run in runs])
-            p50, p90 = (float(finishes[math.ceil(share * len(runs) - 1e-9) - 1]) for share in (0.5, 0.9))
+            return None
+        if self.job is None:
+            return "availability" if self.bound.usable_workers else why_none(s)[0]
+        p50, median = self.finish_seconds(0.5), self.median_run
+        someone_there_seconds = self.crew.present_seconds(p50).max()
+        link_is_full = median.link_busy_seconds > 0.85 * someone_there_seconds
+        floor_seconds = self.bound.floor_seconds
+        if link_is_full or floor_seconds > max(
+            s.deadline_seconds or math.inf, min(p50, self.bound.earliest_seconds) / 4
+        ):
+            return "link"
+        if self._tasks_are_too_long(median):
+            return "task size"
+        shares = np.mean(
+            [(run.compute_share, run.link_share, run.availability_share) for run in runs], axis=0
+        )
+        return ("compute", "link", "availability")[shares.argmax()]
+
+    def _tasks_are_too_long(self, run: Run) -> bool:
+        s = self.scenario
+        if self.job is None or "records_per_task" not in s.given or run.wasted_share < 0.15:
+            return False
+        is_above_default = s.records_per_task > s.replace(records_per_task=None).records_per_task
+        # Macs also stand idle while a lost task waits out its timeout, whatever its size.
+        is_long = self.job.task_seconds.max() > 0.1 * run.finish_seconds
+        return is_above_default and (is_long or run.lost_seconds > 0.15 * run.working_seconds)
+
+    @cached_property
+    def required_records_per_second(self) -> float:
+        """The rate that each Mac would need, if transfers took no time."""
+        s = self.scenario
+        if s.deadline_seconds is None:
+            return math.nan
+        mac_seconds = float(self.crew.present_seconds(s.deadline_seconds).sum())
+        records = s.records + s.arriving_records_per_second * s.deadline_seconds
+        return records / mac_seconds if mac_seconds else math.inf
+
+    @cached_property
+    def summary(self) -> pd.Series:
+        runs, keeps_up, capacity, lost_seconds = self.results, None, math.nan, math.nan
+        if runs:
+            capacity = self.job.capacity_per_second(self.job.rates) if self.job else 0.0
+            keeps_up = capacity > self.scenario.arriving_records_per_second and not self._falls_behind
             lost_seconds = float(np.mean([run.lost_seconds for run in runs]))
-            shares = np.mean(
-                [(run.compute_share, run.link_share, run.availability_share) for run in runs], axis=0
-            )
-            bottleneck = (
-                ("compute", "link", "availability")[shares.argmax()]
-                if self.bound.usable_workers
-                else why_none(s)[0]
-            )
-            capacity = self.job.capacity_records(self.job.rates).sum() / WEEK_SECONDS if self.job else 0
-            behind = np.mean([run.outcome == state.FALLING_BEHIND for run in runs]) >= 0.5
-            keeps_up = bool(capacity > s.arriving_records_per_second and not behind)
-            if deadline_seconds is None:
-                verdict = "late" if p50 == math.inf else "no deadline"
-            else:
-                odds = float(np.mean(finishes <= deadline_seconds))
-                verdict = "on time" if odds >= ON_TIME_ODDS else "late" if odds <= LATE_ODDS else "at risk"
         return pd.Series(
             {
-                "verdict": verdict,
-                "p50_seconds": p50,
-                "p90_seconds": p90,
-                "on_time_probability": odds,
-                "bottleneck": bottleneck,
-                "required_records_per_second": float(required),
+                "verdict": self.verdict,
+                "p50_seconds": self.finish_seconds(0.5),
+                "p90_seconds": self.finish_seconds(ON_TIME_ODDS),
+                "on_time_probability": self.odds,
+                "bottleneck": self.bottleneck,
+                "required_records_per_second": self.required_records_per_second,
                 "bound_seconds": self.bound.seconds,
+                "earliest_finish_seconds": self.bound.earliest_seconds,
                 "lost_seconds": lost_seconds,
                 "keeps_up": keeps_up,
-                "capacity_records_per_second": float(capacity),
-                "reason": self._reason(verdict, p50, p90, odds, required),
+                "capacity_records_per_second": capacity,
+                "reason": repr(self),
             }
         )
 
-    def _reason(self, verdict: str, p50: float, p90: float, odds: float, required: float) -> str:
-        if verdict == "ruled out":
+    @property
+    def _falls_behind(self) -> bool:
+        return 2 * sum(run.outcome == state.FALLING_BEHIND for run in self.results) > len(self.results)
+
+    def _why_no_finish(self) -> str:
+        if self.verdict == "ruled out":
             return self.bound.finding
         if not self.bound.usable_workers:
             return f"Never finishes: {why_none(self.scenario)[1]}"
         if not len(self.crew):
             return "Never finishes: the schedule leaves no Mac available"
-        if verdict == "unknown":
-            need = (
-                f"; each Mac would need at least {human.number(required)} records/s"
-                if required < math.inf
-                else ""
-            )
-            return f"Unknown until throughput is measured{need}"
-        if p50 == math.inf and self.job:
-            outcomes = [run.outcome for run in self.results if run.outcome != state.FINISHED]
-            return f"Never finishes: {self.job.why_never(max(set(outcomes), key=outcomes.count))}"
-        end = (
-            f" ({moment(self.crew.start_seconds + p50)})"
-            if "start" in self.scenario.given and p50 < WEEK_SECONDS
-            else ""
-        )
-        times = f"median finish {human.duration(p50)}{end}, P90 {human.duration(p90)}"
-        if len(self.results) == 1:
-            times = f"finishes in {human.duration(p50)}{end}"
-        if (deadline_seconds := self.scenario.deadline_seconds) is None:
-            return times[0].upper() + times[1:]
-        deadline = f"the {human.duration(deadline_seconds)} deadline"
-        if len(self.results) == 1:
-            return f"{verdict.capitalize()}: {times} against {deadline}"
-        return f"{verdict.capitalize()}: {human.percent(odds)} odds of meeting {deadline}; {times}"
+        if self.job is None:
+            unknown, required = "Unknown until throughput is measured", self.required_records_per_second
+            if not math.isfinite(required):
+                return unknown
+            return f"{unknown}; each Mac would need at least {human.number(required)} records/s"
+        outcomes = [run.outcome for run in self.results if run.outcome != state.FINISHED]
+        commonest = max(set(outcomes), key=outcomes.count)
+        opening = "Falls behind" if commonest == state.FALLING_BEHIND else "Never finishes"
+        return f"{opening}: {self.job.why_never(commonest)}"
 
     def __repr__(self) -> str:
-        return str(self.summary["reason"])
+        s, p50, runs = self.scenario, self.finish_seconds(0.5), len(self.results)
+        if not math.isfinite(p50):
+            return self._why_no_finish()
+        median = human.duration(p50)
+        if "start" in s.given:
+            median += f" ({moments.after(s.start, p50)})"
+        times = f"median finish {median}, P90 {human.duration(self.finish_seconds(ON_TIME_ODDS))}"
+        if runs == 1:
+            times = f"finishes in {median}"
+        deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
+        if s.deadline_seconds is None:
+            words = times[0].upper() + times[1:]
+        elif runs == 1:
+            words = f"{self.verdict.capitalize()}: {times} against {deadline}"
+        elif self.odds in (0, 1):
+            how_many = "all" if self.odds else "none of"
+            words = f"{self.verdict.capitalize()}: {how_many} {runs:,} runs meet {deadline}; {times}"
+        else:
+            words = (
+                f"{self.verdict.capitalize()}: {human.odds(self.odds)} odds of meeting {deadline}; {times}"
+            )
+        if self.bottleneck == "task size":
+            words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
+        return words
 
 
+@overload
+def forecast(  # type: ignore[overload-overlap]
+    scenario: Mapping[str, Scenario], runs: int = ..., seed: int = ..., executor: Executor | None = ...
+) -> pd.DataFrame: ...
+@overload
 def forecast(
-    scenario: Scenario | Mapping[str, Any], runs: int = 200, seed: int = 0, executor: Executor | None = None
-) -> Forecast:
+    scenario: ScenarioLike, runs: int = ..., seed: int = ..., executor: Executor | None = ...
+) -> Forecast: ...
+def forecast(
+    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
+) -> Forecast | pd.DataFrame:
     """Simulate Macs pulling tasks from one queue until the job is done.
 
     It needs `records_per_second`, as measured: without it there are no runs, only the bound's verdict
     and the rate that each Mac would need. With nothing random in the scenario, it runs once.
+    `{name: Scenario}` gives a table, with each one's summary as a row.
     """
-    with Work("Forecasting", runs, executor) as work:
-        return run_forecast(as_scenario(scenario), runs, seed, work)
+    named, runs = by_name(scenario), checked_runs(runs)
+    with Work("Forecasting", runs * len(named or [scenario]), executor) as work:
+        if named is None:
+            return run_forecast(as_scenario(scenario), runs, seed, work)
+        rows = []
+        for name, s in named.items():
+            with located(name):
+                rows.append(run_forecast(s, runs, seed, work).summary.to_dict())
+    return pd.DataFrame(rows, pd.Index(list(named)))
+
+
+def checked_runs(runs: object) -> int:
+    return int(argument("runs", runs, units.COUNT, positive=True, most=100_000))
 
 
 def run_forecast(
     s: Scenario, runs: int, seed: int, work: Work, until_seconds: float = math.inf, macs: Hosts | None = None
 ) -> Forecast:
-    crew, job, numbers = prepare(s, runs, seed, until_seconds, macs)
+    crew, job = prepare(s, runs, seed, until_seconds, macs)
     if job is None:
         return Forecast(s, bound(s), crew, None, [Run()] if s.has_throughput else [])
-    return Forecast(s, bound(s), crew, job, list(work.map(job.run, numbers)))
+    return Forecast(s, bound(s), crew, job, list(work.map(job.run, range(job.runs))))
 
 
 def prepare(
     s: Scenario, runs: int, seed: int, until_seconds: float, macs: Hosts | None
-) -> tuple[Crew, Job | None, range]:
+) -> tuple[Crew, Job | None]:
     """A run that is not done by `until_seconds` ends there, as if it never finished."""
-    runs = argument("runs", runs, units.COUNT, positive=True, most=100_000)
-    seed = argument("seed", seed, units.COUNT)
+    runs, seed = checked_runs(runs), argument("seed", seed, units.COUNT)
     crew = Crew(s, macs)
     if not (s.has_throughput and len(crew)):
-        return crew, None, range(0)
-    engine.compiled_run()
-    job = Job(s, crew, seed, until_seconds)
-    return crew, job, range(runs if job.is_random else 1)
+        return crew, None
+    engine.compiled_run()  # here, where a wait for the compiler can be shown
+    return crew, Job(s, crew, runs, seed, until_seconds)

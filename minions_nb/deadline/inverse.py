@@ -3,32 +3,30 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..basics import human, units
+from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.running import Work
 from ..basics.schedules import WEEK_SECONDS
 from ..scenario.hosts import Hosts
-from ..scenario.scenario import Scenario, as_scenario
+from ..scenario.resolved import Resolved
+from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
+from ..sizing.earliest import earliest_finish_seconds
 from ..sizing.solve import Solution
-from .forecasts import ON_TIME_ODDS, prepare, run_forecast
-from .job import MOST_TASKS, Crew
+from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast
+from .job import MOST_TASKS, Crew, rate_factor
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
-# For each run, the most records that it has finished in time, and the fewest that it has not.
-_Known = tuple[dict[int, int], dict[int, int]]
+_STEP = 1.005  # between the numbers of records that are tried
+_NEAR_RUNS = 2  # on each side of the P90 run, which give a first idea of the verdict
+_FEW_RUNS = 10
 
-
-def _last_true(holds: Callable[[int], bool], low: int, high: int, precision: float = 0) -> int | None:
-    if high < low or not holds(low):
-        return None
-    while high - low > precision * low:
-        trial = (low + high + 1) // 2
-        low, high = (trial, high) if holds(trial) else (low, trial - 1)
-    return low
+Candidate = Callable[[int], tuple[Scenario, Hosts | None]]
 
 
 def _deadline_seconds(s: Scenario) -> float:
@@ -39,47 +37,84 @@ def _deadline_seconds(s: Scenario) -> float:
     return s.deadline_seconds
 
 
-def _on_time(
-    s: Scenario, runs: int, seed: int, work: Work, known: _Known | None = None, macs: Hosts | None = None
-) -> bool:
-    """The forecast's verdict, from no more runs than it takes to settle it."""
-    _, job, numbers = prepare(s, runs, seed, s.deadline_seconds or 0, macs)
+def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, roughly: bool) -> bool:
+    """The forecast's verdict, from no more runs than it takes to settle it; or a guess from a few."""
+    _, job = prepare(s, runs, seed, s.deadline_seconds or 0, macs)
     if job is None:
         return False
-    done, missed = known or ({}, {})
-    met = sum(done.get(n, 0) >= s.records for n in numbers)
-    open_runs = [n for n in numbers if done.get(n, 0) < s.records < missed.get(n, math.inf)]
-    needed, results = math.ceil(ON_TIME_ODDS * len(numbers) - 1e-9), work.map(job.run, open_runs)
-    for count, number in enumerate(open_runs):
-        if met >= needed or met + len(open_runs) - count < needed:
-            break
-        in_time = next(results).finish_seconds < math.inf
-        (done if in_time else missed)[number] = s.records
-        met += in_time
-    return met >= needed
+    present_seconds = job.crew.present_seconds(s.deadline_seconds or 0)
+    slowest_first = sorted(range(job.runs), key=lambda number: float(job.rates_in(number) @ present_seconds))
+    spare = job.runs - math.ceil(ON_TIME_ODDS * job.runs - 1e-9)  # so many runs may miss
+    first = max(0, spare - _NEAR_RUNS)
+    near = slowest_first[first : spare + _NEAR_RUNS + 1]
+    slower, faster = slowest_first[:first][::-1], slowest_first[spare + _NEAR_RUNS + 1 :]
+    missed = sum(run.finish_seconds == math.inf for run in work.map(job.run, near))
+    seems_on_time = missed <= spare - first
+    if roughly:
+        return seems_on_time
+    # Those that should confirm the guess go first, so that the others are seldom needed.
+    groups, unknown = ((faster, slower) if seems_on_time else (slower, faster)), job.runs - len(near)
+    for numbers in groups:
+        results = work.map(job.run, numbers)
+        for _ in numbers:
+            if missed > spare or missed + unknown <= spare:
+                break
+            missed, unknown = missed + (next(results).finish_seconds == math.inf), unknown - 1
+    return missed <= spare
+
+
+def _last_that_holds(holds: Callable[[int], bool], guess: int, count: int, stride: int) -> int:
+    """The last of `count` candidates that holds, or -1. Strides from the guess grow, and are then halved."""
+    low, high, trial = -1, count, guess  # `low` holds, and `high` does not
+    while high - low > 1:
+        if holds(trial := min(max(trial, low + 1), high - 1)):
+            low, trial = trial, trial + stride
+        else:
+            high, trial = trial, trial - stride
+        stride *= 2
+        if low >= 0 and high < count:
+            trial = (low + high) // 2
+    return low
+
+
+def _hardest_on_time(
+    s: Scenario, every: Resolved, candidate: Candidate, runs: int, seed: int, executor: Executor | None
+) -> int:
+    """The last candidate that is on time, or -1. They run from the easiest to the hardest, as in `every`."""
+    # The earliest finish at the P90 run's rates is where the search starts.
+    scale = s.throughput_scale * rate_factor(s.throughput_error, ON_TIME_ODDS)
+    in_time = earliest_finish_seconds(replace(every, throughput_scale=scale)) <= _deadline_seconds(s)
+    count = len(in_time)
+    guess = int(np.flatnonzero(in_time).max(initial=0))
+    with Work("Searching", 2 * checked_runs(runs), executor) as work:
+        guess = _last_that_holds(lambda i: _on_time(*candidate(i), runs, seed, work, True), guess, count, 4)
+        return _last_that_holds(lambda i: _on_time(*candidate(i), runs, seed, work, False), guess, count, 1)
 
 
 def most_records(
-    scenario: Scenario, runs: int = 200, seed: int = 0, executor: Executor | None = None
+    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
 ) -> Solution:
     """The most records that finish by the deadline at 90% odds, to within 0.5%."""
     s = as_scenario(scenario)
     deadline_seconds, crew = _deadline_seconds(s), Crew(s)
-    nominal = float(crew.present_seconds(deadline_seconds) @ crew.macs.records_per_second)
-    ceiling = int(min(nominal * (1 + 3 * s.throughput_spread) + 1, MOST_TASKS * s.records_per_task))
-    with Work("Searching", 4 * runs, executor) as work:
-        known: _Known = {}, {}
-        value = _last_true(
-            lambda n: _on_time(s.replace(records=n), runs, seed, work, known), 1, ceiling, 0.005
-        )
-        # The search took a run that finished more records to finish fewer too. That is only nearly so.
-        while value and not _on_time(s.replace(records=value), runs, seed, work):
-            value = int(value * 0.995) or None
+    computed = (
+        float(crew.present_seconds(deadline_seconds) @ crew.macs.records_per_second) * s.throughput_scale
+    )
+    most = 2 * computed + 1  # even the luckiest of a single run's rates are not twice those given
+    sizes = np.unique((_STEP ** np.arange(math.log(most, _STEP) + 1)).astype(np.int64))
+    # A default task grows with the job, so the largest job says how many records the limit allows.
+    sizes = sizes[sizes <= MOST_TASKS * s.replace(records=int(sizes[-1])).records_per_task]
+    every = s.varied({"records": sizes})
+    found = _hardest_on_time(
+        s, every, lambda i: (s.replace(records=int(sizes[i])), None), runs, seed, executor
+    )
     deadline = human.duration(deadline_seconds)
-    if value is None:
+    if found < 0:
         return Solution("records", None, f"Not even one record finishes in {deadline} {_ODDS}")
-    most = units.COUNT.limit(value, up=False)
-    return Solution("records", value, f"At most {most} records finish in {deadline} {_ODDS}")
+    value = int(sizes[found])
+    return Solution(
+        "records", value, f"At most {units.COUNT.limit(value, up=False)} records finish in {deadline} {_ODDS}"
+    )
 
 
 def best_first(s: Scenario) -> Hosts:
@@ -89,91 +124,90 @@ def best_first(s: Scenario) -> Hosts:
     return crew.macs[np.lexsort((~crew.macs.has_model, -records))]
 
 
-def crew_sizes(most: int) -> list[int]:
-    """Every size up to four, then evenly spaced on a log scale."""
-    return sorted(
-        {*range(1, min(most, 4) + 1), *np.geomspace(1, max(most, 1), 16).round().astype(int).tolist()}
-    )[:most]
-
-
 def fewest_macs(
-    scenario: Scenario, runs: int = 200, seed: int = 0, executor: Executor | None = None
+    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
 ) -> Solution:
     """The fewest Macs that finish by the deadline at 90% odds, taking the most productive first.
 
     `.hosts` names them.
     """
     s = as_scenario(scenario)
-    deadline, order = human.duration(_deadline_seconds(s)), best_first(s)
-    with Work("Searching", 4 * runs, executor) as work:
-
-        def late(count: int) -> bool:
-            return not count or not _on_time(s, runs, seed, work, macs=order[:count])
-
-        # More Macs can be slower, so find the first size that is enough before narrowing down.
-        too_few = 0
-        for enough in crew_sizes(len(order)):
-            if not late(enough):
-                count = (_last_true(late, too_few, enough - 1) or 0) + 1
-                reason = (
-                    f"{human.plural(count, 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
-                )
-                return Solution("workers", count, reason, tuple(order[:count].names()))
-            too_few = enough
-    return Solution(
-        "workers",
-        None,
-        f"No number of these {human.plural(len(order), 'Mac')} finishes in {deadline} {_ODDS}",
-    )
+    deadline_seconds, order = _deadline_seconds(s), best_first(s)
+    deadline, found, counts = human.duration(deadline_seconds), -1, np.arange(len(order), 0, -1)
+    if len(order):
+        # More Macs can be slower, so leave out each number that cannot be in time.
+        best = s.resolved.on(order)
+        counts = counts[earliest_finish_seconds(replace(best, workers=counts)) <= deadline_seconds]
+    if len(counts):
+        every = replace(best, workers=counts)
+        found = _hardest_on_time(s, every, lambda i: (s, order[: counts[i]]), runs, seed, executor)
+    if found < 0:
+        reason = f"No number of these {human.plural(len(order), 'Mac')} finishes in {deadline} {_ODDS}"
+        return Solution("workers", None, reason)
+    count = int(counts[found])
+    reason = f"{human.plural(count, 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
+    return Solution("workers", count, reason, tuple(order[:count].names()))
 
 
 def best_task_size(
-    scenario: Scenario, runs: int = 50, seed: int = 0, executor: Executor | None = None
+    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
 ) -> Solution:
     """The `records_per_task` with the soonest P90 finish, among 100, 200, 500, 1,000 and so on.
 
     The model charges nothing per task, so of the sizes within 1% of the best it takes the scenario's
     own, or else the largest.
     """
-    s = as_scenario(scenario)
+    s, runs = as_scenario(scenario), checked_runs(runs)
     s.resolved.check_throughput()
+    own = s.records_per_task
     ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
-    sizes = {size for size in ladder if s.records / 200_000 <= size <= s.records} | {s.records_per_task}
-    with Work("Searching", len(sizes) * runs, executor) as work:
-        p90: dict[int, float] = {}
-        near_seconds = math.inf  # within 1% of the best so far
-        for size in (s.records_per_task, *sorted(sizes - {s.records_per_task})):
-            # Oversized tasks can drag on for years, so stop a run once it is out of contention.
-            result = run_forecast(s.replace(records_per_task=size), runs, seed, work, near_seconds)
-            p90[size] = result.summary["p90_seconds"]
-            near_seconds = 1.01 * min(p90.values())
-    if near_seconds == math.inf:
+    sizes = [own, *(size for size in ladder if s.records / 200_000 <= size <= s.records and size != own)]
+    with Work("Searching", len(sizes) * _FEW_RUNS + 4 * runs, executor) as work:
+        p90 = _p90_by_size(s, sizes, min(runs, _FEW_RUNS), seed, work)
+        if runs > _FEW_RUNS:  # few runs rank the sizes, and the figures given are whole forecasts' own
+            near = [size for size in sizes if p90[size] <= 1.02 * min(p90.values())]
+            finalists = dict.fromkeys([own, min(p90, key=p90.__getitem__), *sorted(near)[-2:]])
+            p90 = _p90_by_size(s, list(finalists), runs, seed, work)
+    if (near_seconds := 1.01 * min(p90.values())) == math.inf:
         return Solution("records_per_task", None, "The job never finishes, with any size of task")
-    size = max(size for size in sizes if p90[size] <= near_seconds)
-    now = f"{human.duration(p90[s.records_per_task])} with {s.records_per_task:,}"
-    if p90[s.records_per_task] <= near_seconds:
-        reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
-        return Solution("records_per_task", s.records_per_task, reason)
-    reason = f"Tasks of {size:,} records: P90 {human.duration(p90[size])}, against {now}"
+    now = f"{human.duration(p90[own])} with {own:,}"
+    if p90[own] <= near_seconds:
+        return Solution(
+            "records_per_task", own, f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
+        )
+    size = max(size for size in p90 if p90[size] <= near_seconds)
+    reason = f"Tasks of {human.plural(size, 'record')}: P90 {human.duration(p90[size])}, against {now}"
     return Solution("records_per_task", size, reason)
 
 
-def finish_by_macs(
-    s: Scenario, runs: int = 20, seed: int = 0, executor: Executor | None = None
-) -> pd.DataFrame:
+def _p90_by_size(s: Scenario, sizes: list[int], runs: int, seed: int, work: Work) -> dict[int, float]:
+    p90: dict[int, float] = {}
+    for size in sizes:
+        # Oversized tasks can drag on for years, so stop a run once it is out of contention.
+        until_seconds = 1.02 * min(p90.values(), default=math.inf)
+        result = run_forecast(s.replace(records_per_task=size), runs, seed, work, until_seconds)
+        p90[size] = result.finish_seconds(ON_TIME_ODDS)
+    return p90
+
+
+def finish_by_macs(s: Scenario, runs: int, seed: int = 0, executor: Executor | None = None) -> pd.DataFrame:
     """Finish time against the number of Macs, taking the most productive first."""
     s.resolved.check_throughput()
     order = best_first(s)
-    columns, rows = ["p50_seconds", "p90_seconds"], {}
-    counts = set(crew_sizes(len(order)))
+    rows: dict[int, Floats] = {}
+    # Every number up to four, then evenly spaced on a log scale.
+    spaced = np.geomspace(1, max(len(order), 1), 16).round().astype(int).tolist()
+    counts = {count for count in (1, 2, 3, 4, *spaced) if count <= len(order)}
     with Work("Forecasting", len(counts) * runs, executor) as work:
         while counts:
             for count in counts:
-                rows[count] = run_forecast(s, runs, seed, work, macs=order[:count]).summary[columns].tolist()
-            # Close in on the fastest size, until its neighbours are the next whole numbers.
+                result = run_forecast(s, runs, seed, work, macs=order[:count])
+                rows[count] = np.array([result.finish_seconds(0.5), result.finish_seconds(ON_TIME_ODDS)])
+            # Close in on the fastest number, until its neighbours are the next whole numbers.
             known = sorted(rows)
             best = known.index(min(known, key=lambda count: rows[count][0]))
             counts = {
                 (known[best] + other) // 2 for other in known[max(0, best - 1) : best + 2]
             } - rows.keys()
-    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="workers"), columns, float).sort_index()
+    index = pd.Index(list(rows), name="workers")
+    return pd.DataFrame(list(rows.values()), index, ["p50_seconds", "p90_seconds"], float).sort_index()

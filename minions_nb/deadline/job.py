@@ -1,6 +1,7 @@
 """A scenario laid out for the pull-queue simulator, and what can be said before any run."""
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from ..basics import human
 from ..basics.arrays import Array, Floats
 from ..basics.calendars import on_one_calendar
 from ..basics.errors import InputError
-from ..basics.running import copied
-from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, week_seconds
+from ..basics.running import copied, stop_if_abandoned
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
 from . import engine, state
@@ -33,12 +34,16 @@ class Run(NamedTuple):
     workers_used: int = 0
     downloads: int = 0  # that were finished
     working_seconds: float = 0  # Mac time spent computing or transferring
+    download_seconds: float = 0  # the part of that spent downloading the model
+    rate_factor: float = 1  # the error that all Macs' rates shared in this run
     compute_floor_seconds: float = math.inf  # the records over all the Macs' rates in this run
     # Where the fleet's capacity went, each Mac counting by its rate. Lost work is availability's.
     compute_share: float = 0
     link_share: float = 0
     availability_share: float = 1
     outcome: int = state.STALLED
+    wasted_share: float = 0  # of the capacity that was there: lost tasks, and waiting for a task
+    link_busy_seconds: float = 0
     backlog_step_seconds: float = 1
     backlog: Floats = np.zeros(0)  # the records left at each such step
 
@@ -51,10 +56,9 @@ class Crew:
         if s.workers > MOST_MACS:
             raise InputError(f"workers: a forecast takes up to {MOST_MACS:,} Macs, not {s.workers:,}")
         macs = s.resolved.usable_macs if macs is None else macs
-        self.start_seconds = week_seconds(s.start)
-        self.calendar, rows = on_one_calendar(macs.schedule, self.start_seconds)
-        is_ever_free = self.calendar.present_seconds(WEEK_SECONDS)[rows] > 0
-        self.macs, self.schedule_rows = macs[is_ever_free], rows[is_ever_free]
+        self.start_seconds = s.resolved.start_seconds
+        self.macs = macs[macs.are_ever_free()]
+        self.calendar, self.schedule_rows = on_one_calendar(self.macs.schedule, self.start_seconds)
 
     def __len__(self) -> int:
         return len(self.macs)
@@ -76,10 +80,20 @@ def _record(kind: np.dtype[np.void], **fields: object) -> Array:
     return record
 
 
+def _sigma(deviation: float) -> float:
+    """Of a log-normal whose standard deviation is this share of its mean."""
+    return math.sqrt(math.log1p(deviation**2))
+
+
+def rate_factor(error: float, slower_than: float) -> float:
+    """What all rates are multiplied by, in a run that is slower than this share of runs. The median is 1."""
+    return math.exp(-_sigma(error) * NormalDist().inv_cdf(slower_than))
+
+
 class Job:
     """Everything that runs share. It is small and picklable, so it travels to any executor."""
 
-    def __init__(self, s: Scenario, crew: Crew, seed: int, until_seconds: float) -> None:
+    def __init__(self, s: Scenario, crew: Crew, runs: int, seed: int, until_seconds: float) -> None:
         if s.records / s.records_per_task > MOST_TASKS:
             raise InputError(
                 f"the job has {s.records // s.records_per_task:,} tasks, over the limit of {MOST_TASKS:,}; "
@@ -87,12 +101,16 @@ class Job:
             )
         crew.macs.check_rates()
         demand = s.resolved.demand
-        self.crew, self.seed, self.spread = crew, seed, s.throughput_spread
-        self.is_random = bool(s.throughput_spread or s.mean_seconds_between_interruptions)
-        self.rates = crew.macs.records_per_second
+        self.crew, self.seed, self._spread, self._error = crew, seed, s.throughput_spread, s.throughput_error
+        self.is_random = bool(
+            s.throughput_spread or s.throughput_error or s.mean_seconds_between_interruptions
+        )
+        self.runs = runs if self.is_random else 1
+        self.rates = crew.macs.records_per_second * s.throughput_scale
+        self._watch_seconds = max(2 * (s.deadline_seconds or 0), WEEK_SECONDS)
         self._arriving_per_second = s.arriving_records_per_second
         self._link_records_per_second = float(s.shared_bytes_per_second / demand.record_bytes)
-        self._task_seconds = min(s.records, s.records_per_task) / self._with_transfers(self.rates)
+        self.task_seconds = min(s.records, s.records_per_task) / self._with_transfers(self.rates)
 
         weeks = [crew.calendar.windows_seconds(row) for row in range(len(crew.calendar.is_there))]
         self._longest_seconds = np.array([np.diff(week).max(initial=0) for week in weeks])[crew.schedule_rows]
@@ -112,9 +130,10 @@ class Job:
                 timeout_seconds=s.task_timeout_seconds,
                 arrival_seconds=arrival_seconds,
                 interruption_seconds=s.mean_seconds_between_interruptions or math.inf,
-                watch_seconds=s.deadline_seconds or DAY_SECONDS,
                 horizon_seconds=min(until_seconds, HORIZON_SECONDS),
-                hopeless_records=math.inf,
+                most_arriving_records=MOST_TASKS * s.records_per_task,
+                can_catch_up=True,
+                drift_seconds=(len(crew) - 1) / self._link_records_per_second,
             ),
             "clock": _record(state.CLOCK, outcome=state.RUNNING, sample_seconds=2.0**-10),
             "link": _record(state.LINK, bytes_per_second=s.shared_bytes_per_second),
@@ -140,50 +159,63 @@ class Job:
         """A Mac waits for its own transfers."""
         return 1 / (1 / rates + 1 / self._link_records_per_second)
 
-    def capacity_records(self, rates: Floats) -> Floats:
-        """The most records that could be done in each stretch of the week."""
-        per_second = np.minimum(
+    def capacity_per_second(self, rates: Floats) -> float:
+        """The most records that could be done, as a mean over the week."""
+        by_stretch = np.minimum(
             self.crew.by_stretch(self._with_transfers(rates)), self._link_records_per_second
         )
-        return per_second * self.crew.calendar.lengths_seconds
+        return float(by_stretch @ self.crew.calendar.lengths_seconds / WEEK_SECONDS)
 
     def run(self, number: int) -> Run:
         arrays = {name: copied(records) for name, records in self._start.items()}
         self._draw(number, arrays["job"][0], arrays["macs"])
         while True:
+            stop_if_abandoned()
             engine.compiled_run()(state.State(**arrays))  # type: ignore[arg-type]
             if arrays["clock"]["outcome"][0] != state.RUNNING:
-                return self._result(arrays)
+                return self._result(arrays, self._rate_factor(number))
             if arrays["queue"]["lost_waiting"][0] == len(arrays["lost"]):
                 arrays["lost"] = np.tile(arrays["lost"], 2)  # the ring reads on into its copy
 
+    def _rate_factor(self, number: int) -> float:
+        """The shared error is not drawn but spread evenly, so that few runs are steady.
+
+        Run 100 of 200 has the median, and run 180 the P90.
+        """
+        rank = number + (0.5 if self.runs % 2 else 1)
+        return rate_factor(self._error, min(rank, self.runs - 0.5) / self.runs)
+
+    def rates_in(self, number: int) -> Floats:
+        """Each Mac's rate in a run. Its luck goes by its place in the fleet, so a change leaves it alone."""
+        rates = self.rates * self._rate_factor(number)
+        if not self._spread:
+            return rates
+        places, sigma = self.crew.macs.place, _sigma(self._spread)
+        luck = np.random.default_rng([self.seed, number])
+        return np.asarray(rates * luck.lognormal(-(sigma**2) / 2, sigma, places.max() + 1)[places])
+
     def _draw(self, number: int, job: np.void, macs: Array) -> None:
         """This run's rates and luck, and the limits on the run that follow from them."""
-        rates, places = self.rates, self.crew.macs.place
-        if self.is_random:
-            # Drawn by a Mac's place in the fleet, so that it has the same luck under every change.
-            listed, sigma = places.max() + 1, math.sqrt(math.log1p(self.spread**2))
-            luck, streams = (np.random.default_rng([self.seed, number, part]) for part in range(2))
-            rates = rates * luck.lognormal(-(sigma**2) / 2, sigma, listed)[places]
-            macs["random"] = streams.integers(2**63, size=listed)[places]
+        rates, places = self.rates_in(number), self.crew.macs.place
+        streams = np.random.PCG64([self.seed, number, 1]).random_raw((places.max() + 1, 2))
+        macs["random"], macs["drift"] = streams.view(np.int64)[places].T
         macs["records_per_second"] = rates
         # A task may take this long on a full link. With no task done for a month more, none will be.
         slowest_seconds = job["task_records"] * (1 / rates.min() + len(rates) / self._link_records_per_second)
         longest_seconds = min(slowest_seconds, self._longest_seconds.max())
         job["patience_seconds"] = 4 * WEEK_SECONDS + job["timeout_seconds"] + longest_seconds
-        if self._arriving_per_second:
-            surplus = (
-                self.capacity_records(rates) - self._arriving_per_second * self.crew.calendar.lengths_seconds
-            )
-            if surplus.sum() <= 0:  # then no backlog above a week's best stretches is ever cleared
-                job["hopeless_records"] = surplus[surplus > 0].sum() + len(rates) * job["task_records"]
+        if self._arriving_per_second and self.capacity_per_second(rates) <= self._arriving_per_second:
+            # A lull may empty the queue, but not for good. Run only for long enough to show the backlog grow.
+            shown_records = min(self._arriving_per_second * self._watch_seconds, 10_000 * job["task_records"])
+            job["can_catch_up"], job["most_arriving_records"] = False, shown_records
 
-    def _result(self, arrays: dict[str, Array]) -> Run:
+    def _result(self, arrays: dict[str, Array], factor: float) -> Run:
         clock, queue, macs = arrays["clock"][0], arrays["queue"][0], arrays["macs"]
         rates, done = macs["records_per_second"], float(macs["done_records"].sum())
         lost = max(0, min(macs["lost_seconds"] @ rates, macs["compute_seconds"] @ rates - done))
         spent = np.array([done, macs["link_seconds"] @ rates, macs["away_seconds"] @ rates + lost])
         compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
+        idle = macs["idle_seconds"] @ rates
         lacked_model = np.count_nonzero(self._start["macs"]["download_bytes"])
         return Run(
             finish_seconds=float(clock["now"]) if clock["outcome"] == state.FINISHED else math.inf,
@@ -195,6 +227,10 @@ class Job:
             workers_used=int(np.count_nonzero(macs["done_records"])),
             downloads=int(lacked_model - np.count_nonzero(macs["download_bytes"])),
             working_seconds=float(macs["compute_seconds"].sum() + macs["link_seconds"].sum()),
+            download_seconds=float(macs["download_seconds"].sum()),
+            rate_factor=factor,
+            wasted_share=float((idle + lost) / ((idle + lost + spent[0] + spent[1]) or 1)),
+            link_busy_seconds=float(arrays["link"]["busy_seconds"][0]),
             compute_floor_seconds=float(arrays["job"]["records"][0] / rates.sum()),
             compute_share=compute_share,
             link_share=link_share,
@@ -208,16 +244,16 @@ class Job:
         if outcome == state.OUT_OF_TIME:
             return f"it is not done after {human.duration(HORIZON_SECONDS)}"
         if outcome == state.FALLING_BEHIND:
-            capacity = self.capacity_records(self.rates).sum() / WEEK_SECONDS
+            capacity = self.capacity_per_second(self.rates)
             return (
                 f"records arrive at {human.rate(self._arriving_per_second)}, and the fleet "
                 f"does not keep up; over a week it averages at most {human.rate(capacity)}"
             )
-        best = int(np.argmin(self._task_seconds / np.minimum(self._longest_seconds, 1e300)))
-        task, window = human.duration(self._task_seconds[best]), human.duration(self._longest_seconds[best])
+        best = int(np.argmin(self.task_seconds / np.minimum(self._longest_seconds, 1e300)))
+        task, window = human.duration(self.task_seconds[best]), human.duration(self._longest_seconds[best])
         if outcome == state.INTERRUPTED:
             cause = f"interruptions cut short nearly every task of {task}"
-        elif self._task_seconds[best] > self._longest_seconds[best]:
+        elif self.task_seconds[best] > self._longest_seconds[best]:
             cause = f"a task takes {task}, but the longest window in the schedule is {window}"
         else:
             cause = "every task is cut short by the schedule or an interruption"

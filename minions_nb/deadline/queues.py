@@ -75,8 +75,7 @@ def add_arrival(state: State) -> None:
     queue.unfinished_records += job.task_records
     queue.arrived_records += job.task_records
     queue.next_arrival_seconds = clock.now + job.arrival_seconds
-    watched = clock.now > job.watch_seconds or queue.arrived_records > job.records + 1000 * job.task_records
-    if watched and queue.waiting_records > job.hopeless_records:
+    if queue.arrived_records > job.most_arriving_records:
         clock.outcome = FALLING_BEHIND
     if clock.now >= queue.next_week_seconds:
         if queue.unfinished_records >= queue.last_week_records:

@@ -24,8 +24,9 @@ class Job:
     arrival_seconds: float  # between new tasks; infinite if none arrive
     interruption_seconds: float  # the mean time between a Mac's interruptions
     patience_seconds: float  # with no progress for so long, there will be none
-    hopeless_records: float  # a backlog that will never be cleared
-    watch_seconds: float
+    most_arriving_records: float  # with no catching up by then, the Macs have fallen behind
+    can_catch_up: bool
+    drift_seconds: float  # for each record; see `events.task_seconds`
     horizon_seconds: float  # the run is given up at this time
 
 
@@ -48,6 +49,7 @@ class Link:
     # What a transfer running since the link was last idle would have had. Ends are timed on this
     # count and not on the clock, so that a change in sharing never reorders them.
     served_bytes: float
+    busy_seconds: float
 
 
 class Queue:
@@ -75,9 +77,12 @@ class Mac:
     since_seconds: float  # when the phase began
     task_records: float
     task_started_seconds: float
+    computed_seconds: float  # when the task's computing ends
+    lag_seconds: float  # how far it is behind its own steady pace
     leaves_seconds: float
     interrupted_seconds: float
     random: int  # the state of its own random stream
+    drift: int  # and of a second, so that the size of tasks does not move its interruptions
     # Its schedule is these rows of the windows, week after week.
     first_window: int
     window_count: int
@@ -89,7 +94,9 @@ class Mac:
     # Totals.
     done_records: float
     compute_seconds: float
-    link_seconds: float
+    link_seconds: float  # downloading too
+    download_seconds: float
+    idle_seconds: float
     away_seconds: float
     lost_seconds: float
 

@@ -147,7 +147,7 @@ def sweep(scenario: Scenario, x: str = "records", y: str = "shared_bytes_per_sec
         across, up = axes["x"].value, axes["y"].value
         if across == up or not {across, up} <= values.keys():
             raise InputError("Choose two different fields for the axes")
-        return plot.sweep(sweeps.sweep(s, **{across: values[across], up: values[up]}), across, up)  # type: ignore[arg-type]
+        return plot.sweep(sweeps.sweep(s, **{across: values[across], up: values[up]}), across, up, current=s)  # type: ignore[arg-type]
 
     fields = [name for name in _BUDGET if name != "model_resident_bytes"]
     return ScenarioExplorer(base, fields, chart, axes)

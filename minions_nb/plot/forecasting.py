@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from ..basics import human
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
-from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS, moment
+from ..basics.moments import day_and_time
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..scenario.scenario import Scenario, as_scenario
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
@@ -32,7 +33,9 @@ def _calendar(start_seconds: float, most_seconds: float) -> scales.Axis:
     if not 600 <= step <= 2 * DAY_SECONDS:
         return plain
     marks_seconds = np.arange(-start_seconds % min(step, DAY_SECONDS), plain.high + 1, step).tolist()
-    return plain._replace(label="", ticks=tuple((at, moment(start_seconds + at)) for at in marks_seconds))
+    return plain._replace(
+        label="", ticks=tuple((at, day_and_time(start_seconds + at)) for at in marks_seconds)
+    )
 
 
 def _as_forecast(value: "Forecast | Scenario") -> "Forecast":

@@ -152,9 +152,7 @@ def _sources(table: Table, columns: Mapping[str, str]) -> dict[str, list[str]]:
     ):
         if name != "schedule" or key(heading) == name or _holds_schedules(table.column(heading)):
             found.setdefault(name, []).append(heading)
-    # A column under the kit's own name is settled: so a fleet that was read keeps its mapping.
-    settled = {name: [name] for name in found if name in found[name] and "available_memory_bytes" in headings}
-    return found | settled | chosen
+    return found | chosen
 
 
 def _unit(heading: str) -> str | None:
@@ -271,9 +269,20 @@ def _as_fleet(table: Table, columns: Mapping[str, str], settings: Mapping[str, f
     others = table.frame.loc[:, ~table.frame.columns.isin([*used, *_HEADINGS])].reset_index(drop=True)
     repeats = pd.Series(others.columns).groupby(others.columns.to_numpy()).cumcount()
     others.columns = pd.Index(
-        [f"{name}.{n}" if n else name for name, n in zip(others, repeats, strict=True)], dtype="str"
+        [
+            _kept_as(f"{name}.{n}" if n else name, sources, columns)
+            for name, n in zip(map(str, others), repeats, strict=True)
+        ],
+        dtype="str",
     )
     return pd.concat([fleet[[name for name in _HEADINGS if name in fleet]], others], axis=1)
+
+
+def _kept_as(heading: str, sources: Mapping[str, list[str]], columns: Mapping[str, str]) -> str:
+    """A heading that `columns` passed over is marked, so that it is not taken on a second read."""
+    meaning = _meaning(heading)
+    passed_over = bool(columns) and meaning is not None and heading not in sources.get(meaning[0], [heading])
+    return f"{heading} (not used)" if passed_over else heading
 
 
 def _repeated(table: Table, host: str) -> Table:

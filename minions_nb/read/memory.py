@@ -58,6 +58,13 @@ def _fleet_wide(fleet: pd.DataFrame, settings: Mapping[str, float]) -> tuple[Flo
         for name in ("reserve_bytes", "gpu_limit_bytes", "gpu_fraction")
     }
     earlier = {name: numbers(fleet, f"derived_{name}") for name in now}
+    for name, column in (
+        ("reserve_bytes",) * 2,
+        ("gpu_limit_bytes",) * 2,
+        ("gpu_fraction", "gpu_limit_bytes"),
+    ):
+        # A cell that the user has cleared returns to the default.
+        earlier[name] = np.where(np.isnan(numbers(fleet, column)), np.nan, earlier[name])
     gpu = now if settings.keys() & {"gpu_limit_bytes", "gpu_fraction"} else earlier
     by_fraction = np.floor(numbers(fleet, "memory_bytes") * gpu["gpu_fraction"])
     limit_bytes = filled(by_fraction, np.where(gpu["gpu_limit_bytes"] > 0, gpu["gpu_limit_bytes"], np.nan))

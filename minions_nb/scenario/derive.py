@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..basics.arrays import Array, largest
-from ..basics.errors import refuse
+from ..basics.arrays import Array, Numbers, largest
+from ..basics.errors import located, refuse
 from ..basics.fields import REQUIRED, Values
+from ..basics.moments import seconds_between
 from .fields import ScenarioFields
 
 # The fields that a model fills in, each with the model's own name for it.
@@ -61,6 +62,13 @@ def filled(given: Values) -> dict[str, Any]:
     return ScenarioFields.filled(derived | dict(given))
 
 
+def deadline_seconds(values: Values) -> Numbers | None:
+    """The time allowed, where the deadline may be a moment."""
+    deadline: Numbers | str | None = values["deadline_seconds"]
+    with located("deadline_seconds"):
+        return seconds_between(values["start"], deadline) if isinstance(deadline, str) else deadline
+
+
 def missing(values: Values) -> list[str]:
     hints = {
         "available_memory_bytes": "; give it or fleet",
@@ -95,18 +103,28 @@ def changed(given: Values, changes: Values) -> dict[str, Any]:
         if "fleet" in kept:
             kept["fleet"] = kept["fleet"].without_rates()
     after = {name: value for name, value in (kept | dict(changes)).items() if value is not None}
-    refuse(_hidden(after, changes))
+    refuse(_hidden(given, after, changes))
     return after
 
 
-def _hidden(after: Values, changes: Values) -> list[str]:
+def _hidden(before: Values, after: Values, changes: Values) -> list[str]:
     """The changes that something else would hide."""
-    fleet = after.get("fleet")
-    if changes.get("records_per_second") is not None and fleet is not None and fleet.has_every_rate:
-        return [
-            "records_per_second: the fleet's records_per_second column wins; give a fleet with the new rates"
-        ]
-    return []
+    fleet, problems = after.get("fleet"), []
+    if fleet is None:
+        return []
+    if changes.get("records_per_second") is not None and fleet.has_every_rate and "fleet" not in changes:
+        problems.append(
+            "records_per_second: the fleet's records_per_second column wins; "
+            "change throughput_scale, or give a fleet with the new rates"
+        )
+    for name, column in (("schedule", "schedule"), ("cached_workers", "cached_models")):
+        overrides = name in after and name not in changes
+        if overrides and "fleet" in before and fleet.has_edited(column, before["fleet"]):
+            problems.append(
+                f"fleet: the scenario's {name} hides the change to the {column} column; "
+                f"give {name}=None to use the column, or the same {name} again to keep it"
+            )
+    return problems
 
 
 def _for_other_macs(given: Values, changes: Values) -> dict[str, Any]:
@@ -114,6 +132,7 @@ def _for_other_macs(given: Values, changes: Values) -> dict[str, Any]:
     before, after = listed_macs(given), listed_macs(changes)
     if after is None:  # as many Macs as before, now of one size
         kept["workers"] = given.get("workers", before)
-    elif after != before:  # a count of the old Macs would hide some of the new
-        kept.pop("workers", None)
+    elif after != before:  # counts of the old Macs say nothing of the new, and could hide some
+        outdated = BELONGS_TO["fleet"] if "fleet" in given and "fleet" in changes else ("workers",)
+        return {name: value for name, value in kept.items() if name not in outdated}
     return kept

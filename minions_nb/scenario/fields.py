@@ -1,11 +1,14 @@
 """What a user can say of a job and its Macs. Checks, sweeps, sliders and labels all read these fields."""
 
+import re
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from ..basics import units
 from ..basics.errors import InputError, located
 from ..basics.fields import Field, Record, is_many
-from ..basics.schedules import checked_schedule, checked_start
+from ..basics.moments import checked_moment
+from ..basics.schedules import checked_schedule
 from ..read.model import as_model
 
 if TYPE_CHECKING:
@@ -45,6 +48,14 @@ def _throughput(value: Any) -> float | RatePerChip:
     return rates
 
 
+def _deadline(value: object) -> float | str:
+    """A duration, or a moment, which stays as text so that it follows the start."""
+    is_moment = isinstance(value, date) or (
+        isinstance(value, str) and re.match(r"\s*(\d{4}-\d\d-|[^\W\d])", value)
+    )
+    return checked_moment(value) if is_moment else ScenarioFields.deadline_seconds.number(value)
+
+
 def _fleet(value: object) -> "Fleet":
     from .fleet import Fleet  # pandas loads only for a scenario that has a fleet
 
@@ -75,7 +86,7 @@ class ScenarioFields(Record):
     )
     shared_bytes_per_second = Field[float]("Shared link", units.LINK, positive=True, span=(1.25e5, 1.25e10))
     deadline_seconds = Field[float | None](
-        "Deadline", units.DURATION, default=None, positive=True, span=(60, 30 * 86400)
+        "Deadline", units.DURATION, default=None, positive=True, span=(60, 30 * 86400), convert=_deadline
     )
 
     records_per_second = Field[float | dict[str, float] | None](
@@ -87,19 +98,19 @@ class ScenarioFields(Record):
         convert=_throughput,
         view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
     )
-    start = Field[str]("Start", None, default="Mon 00:00", convert=checked_start)
+    throughput_scale = Field[float]("Every rate, times", default=1, positive=True, most=1e9, span=(0.1, 10))
+    start = Field[str]("Start", None, default="Mon 00:00", convert=checked_moment)
     schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
-    records_per_task = Field[int](
-        "Records per task", units.COUNT, default=500, positive=True, span=(100, 1e5)
-    )
+    arriving_records_per_second = Field[float]("New records", units.RATE, default=0, span=(0.1, 1e4))
+    records_per_task = Field[int]("Records per task", units.COUNT, default=None, positive=True, span=(1, 1e5))
     task_timeout_seconds = Field[float](
         "Requeue a lost task after", units.DURATION, default=900, span=(10, 86400)
     )
-    arriving_records_per_second = Field[float]("New records", units.RATE, default=0, span=(0.1, 1e4))
     mean_seconds_between_interruptions = Field[float | None](
         "Time between interruptions", units.DURATION, default=None, positive=True, span=(600, 7 * 86400)
     )
     throughput_spread = Field[float]("Spread on throughput", units.FRACTION, default=0, most=1, span=(0, 0.5))
+    throughput_error = Field[float]("Error in all rates", units.FRACTION, default=0.1, most=1, span=(0, 0.5))
 
     watts_per_worker = Field[float | None]("Extra power per working Mac", units.WATTS, default=None)
     price_per_kwh = Field[float | None]("Price per kWh", units.PRICE, default=None)
@@ -114,5 +125,7 @@ FIELDS = ScenarioFields.fields
 _NAMES = tuple(FIELDS)
 BUDGET_FIELDS = _NAMES[: _NAMES.index("records_per_second")]
 FORECAST_FIELDS = _NAMES[len(BUDGET_FIELDS) : _NAMES.index("watts_per_worker")]
+# The forecast's fields that the earliest finish follows too.
+EARLIEST_FIELDS = FORECAST_FIELDS[: FORECAST_FIELDS.index("records_per_task")]
 COST_FIELDS = _NAMES[_NAMES.index("watts_per_worker") :]
 PRICES = tuple(name for name in COST_FIELDS if FIELDS[name].default is None)

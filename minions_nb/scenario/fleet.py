@@ -94,6 +94,12 @@ class Fleet:
             and hosts.apple_silicon.any().item()
         )
 
+    def has_edited(self, column: str, earlier: "Fleet") -> bool:
+        """Whether these are the same Macs as an earlier fleet's, with this column changed or added."""
+        if column not in self.frame or not self.frame["host"].equals(earlier.frame["host"]):
+            return False
+        return not self.frame[column].equals(earlier.frame.get(column, pd.Series()))
+
     def without_rates(self) -> "Fleet":
         if "records_per_second" not in self.frame:
             return self

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, per_host
 from ..basics.errors import InputError, listed
+from ..basics.schedules import windows
 from .demand import Demand
 
 MOST_LISTED = 10_000_000  # in results with a row for each Mac
@@ -33,7 +34,7 @@ class Hosts:
     gpu_limit_bytes: Floats
     reserve_bytes: Floats
     disk_free_bytes: Floats  # infinite where it is not known
-    records_per_second: Floats  # as the user measured it
+    records_per_second: Floats  # as the user measured it, before any throughput_scale
     has_model: Flags
 
     @classmethod
@@ -76,6 +77,10 @@ class Hosts:
             raise InputError(f"workers: {macs:,} is over the {MOST_LISTED:,} that can be listed one by one")
         each = self[np.repeat(np.arange(len(self)), self.count)]
         return replace(each, count=np.ones(macs, np.int64), place=np.arange(macs))
+
+    def are_ever_free(self) -> Flags:
+        free = {schedule: bool(windows(schedule)) for schedule in set(self.schedule)}
+        return np.array([free[schedule] for schedule in self.schedule], bool)
 
     def names(self) -> list[str]:
         """Each row's name. Macs with none are numbered."""

@@ -1,10 +1,12 @@
 """Scenario files of earlier formats, brought up to this one. Every stored value is kept."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..basics.arrays import Floats
 from ..read.memory import available_bytes, numbers
 
 Rows = list[dict[str, Any]]
@@ -20,19 +22,26 @@ def fleet_from_format_1(rows: Rows) -> Rows:
     by_rule = available == available_bytes(installed, limit, reserve)
     if not by_rule.any():
         return rows
-    derived, for_all = ["available_memory_bytes"], {}
-    # A setting for the whole fleet was written into each of these rows.
-    if np.ptp(reserve[by_rule]) == 0:
-        derived.append("reserve_bytes")
-    fraction = round(float((limit / installed)[by_rule][0]), 3)
-    if (limit == np.floor(installed * fraction))[by_rule].all():
-        for_all["derived_gpu_fraction"] = fraction
-    if for_all or np.ptp(limit[by_rule]) == 0:
-        derived.append("gpu_limit_bytes")
-    return [
-        row | {f"derived_{name}": row[name] for name in derived} | for_all if marked else row
-        for row, marked in zip(rows, by_rule, strict=True)
-    ]
+    marks = {"derived_available_memory_bytes": available}
+    # A setting for the whole fleet was written into every row that had no figure of its own.
+    if (usual_bytes := _usual(reserve[by_rule])) is not None:
+        marks["derived_reserve_bytes"] = np.where(reserve == usual_bytes, reserve, np.nan)
+    if (share := _usual((limit / installed)[by_rule].round(7))) is not None:
+        fraction = float(Fraction(share).limit_denominator(1000))
+        follows = limit == np.floor(installed * fraction)
+        marks["derived_gpu_fraction"] = np.where(follows, fraction, np.nan)
+        marks["derived_gpu_limit_bytes"] = np.where(follows, limit, np.nan)
+    elif (usual_bytes := _usual(limit[by_rule])) is not None:
+        marks["derived_gpu_limit_bytes"] = np.where(limit == usual_bytes, limit, np.nan)
+    added = pd.DataFrame(marks).to_dict("records")
+    return [row | more if marked else row for row, more, marked in zip(rows, added, by_rule, strict=True)]  # type: ignore[misc]
+
+
+def _usual(values: Floats) -> float | None:
+    """The value that most rows have, if no row is blank."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_usual = 2 * counts.max() > len(values) and not np.isnan(values).any()
+    return float(distinct[counts.argmax()]) if is_usual else None
 
 
 def _was_saved(row: object) -> bool:

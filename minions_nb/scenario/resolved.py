@@ -1,14 +1,16 @@
 """What a scenario resolves to. Every answer reads this, and none asks how the user wrote it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from ..basics.arrays import Array, Flags, Numbers, largest, per_host, whole_numbers
 from ..basics.errors import InputError, refuse
 from ..basics.fields import Values
-from . import derive
+from ..basics.moments import seconds_from_monday
+from . import derive, tasks
 from .demand import Demand, demand_of
 from .hosts import Hosts, can_take
 
@@ -23,7 +25,24 @@ class Resolved:
     cached_workers: Numbers | None  # so many usable Macs have the model; None leaves that to the hosts
     records: Numbers
     shared_bytes_per_second: Numbers
+    deadline_seconds: Numbers | None
     has_throughput: bool
+    throughput_scale: Numbers
+    start_seconds: int  # from Monday 00:00
+    arriving_records_per_second: Numbers
+    records_per_task: Numbers | None  # None leaves it to `task_records`
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the scenarios: empty for one."""
+        values = (*vars(self.demand).values(), *(getattr(self, field.name) for field in fields(self)))
+        shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
+        return np.broadcast_shapes(*shapes, *(column.shape[:-1] for column in vars(self.hosts).values()))
+
+    def part(self, where: tuple[slice, ...]) -> "Resolved":
+        """Some of the scenarios."""
+        hosts, demand = _part(self.hosts, where, own_axes=1), _part(self.demand, where)
+        return replace(_part(self, where), hosts=hosts, demand=demand)
 
     def offered(self) -> Array:
         """How many of each row's Macs are among the first `workers`."""
@@ -54,6 +73,26 @@ class Resolved:
         """The same job on just these rows of `usable_macs`."""
         return replace(self, hosts=macs, workers=len(macs), cached_workers=None)
 
+    def with_macs_times(self, factor: float) -> "Resolved":
+        """For one scenario, the same mix of Macs with so many times as many of each."""
+        count = self.hosts.count * factor
+        return replace(self, hosts=replace(self.hosts, count=count), workers=count.sum())
+
+    def task_records(self) -> int:
+        """For one scenario, the records in a task: as given, or a number that suits the job."""
+        if self.records_per_task is not None:
+            return int(self.records_per_task)
+        if not self.has_throughput:
+            return tasks.MOST_RECORDS
+        hosts = self.hosts
+        working = can_take(hosts, self.demand) & hosts.are_ever_free() & ~np.isnan(hosts.records_per_second)
+        if not working.any():
+            return tasks.MOST_RECORDS
+        slowest_per_second = float(hosts.records_per_second[working].min() * self.throughput_scale)
+        return tasks.default_records_per_task(
+            int(self.records), int(hosts.count[working].sum()), slowest_per_second
+        )
+
     def check_throughput(self) -> None:
         if not self.has_throughput:
             raise InputError(
@@ -61,12 +100,27 @@ class Resolved:
             )
 
 
+_Parts = TypeVar("_Parts", Resolved, Hosts, Demand)
+
+
+def _part(whole: _Parts, where: tuple[slice, ...], own_axes: int = 0) -> _Parts:
+    arrays = {}
+    for field in fields(whole):
+        values = getattr(whole, field.name)
+        if isinstance(values, np.ndarray) and values.ndim > own_axes:
+            # An axis of one stands for all the scenarios along it.
+            cuts = (cut if size > 1 else slice(None) for cut, size in zip(where, values.shape, strict=False))
+            arrays[field.name] = values[tuple(cuts)]
+    return replace(whole, **arrays)  # type: ignore[arg-type]
+
+
 def resolve(given: Values) -> Resolved:
     values = derive.filled(given)
     refuse(derive.missing(values) or derive.conflicts(values))
     hosts = _listed_hosts(values)
     if values["schedule"] is not None:
-        hosts = replace(hosts, schedule=np.full(len(hosts), values["schedule"], object))
+        # A Mac that the inventory marks as never free is not the planner's to schedule.
+        hosts = replace(hosts, schedule=np.where(hosts.are_ever_free(), values["schedule"], hosts.schedule))
     rates = _rates(hosts, values)
     return Resolved(
         hosts=replace(hosts, records_per_second=rates)[: int(largest(values["workers"]))],
@@ -75,6 +129,11 @@ def resolve(given: Values) -> Resolved:
         cached_workers=given.get("cached_workers"),
         records=values["records"],
         shared_bytes_per_second=values["shared_bytes_per_second"],
+        deadline_seconds=derive.deadline_seconds(values),
+        throughput_scale=values["throughput_scale"],
+        start_seconds=seconds_from_monday(values["start"]),
+        arriving_records_per_second=values["arriving_records_per_second"],
+        records_per_task=values["records_per_task"],
         has_throughput=values["records_per_second"] is not None or not np.isnan(rates).all(),
     )
 

@@ -29,6 +29,8 @@ class Scenario(ScenarioFields):
 
     def __init__(self, /, **fields: object) -> None:
         super().__init__(**fields)
+        self._values["deadline_seconds"] = derive.deadline_seconds(self._values)
+        self._values["records_per_task"] = self.resolved.task_records()
         if "cached_workers" not in self._given and self._values["fleet"] is not None:
             self._values["cached_workers"] = int(self.hosts.has_model[self.resolved.usable].sum())
 
@@ -93,6 +95,10 @@ class Scenario(ScenarioFields):
         return self.resolved.has_throughput
 
     @property
+    def deadline_is_a_moment(self) -> bool:
+        return isinstance(self._given.get("deadline_seconds"), str)
+
+    @property
     def output_fields(self) -> tuple[str, ...]:
         return demand.output_fields(self._values)
 
@@ -119,6 +125,8 @@ class Scenario(ScenarioFields):
             return "the model's files (weights: a floor)"
         if name in derive.MODEL_SIZES:
             return "the model's files"
+        if name == "records_per_task":
+            return "chosen to suit the job"
         fleet = self._values["fleet"]
         if name == "workers" or (name == "cached_workers" and fleet is not None):
             return "counted"
@@ -128,7 +136,12 @@ class Scenario(ScenarioFields):
         """A field's value in human units, or None if it has none."""
         if (value := self._values[name]) is None:
             return None
-        return human.plural(len(value), "host") if name == "fleet" else self.fields[name].show(value)
+        text = human.plural(len(value), "host") if name == "fleet" else self.fields[name].show(value)
+        return (
+            f"{self._given[name]} ({text})"
+            if name == "deadline_seconds" and self.deadline_is_a_moment
+            else text
+        )
 
     def describe(self) -> dict[str, str]:
         """Each field that was given, or that the budget derives, in human units."""

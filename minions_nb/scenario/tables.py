@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,10 +16,11 @@ from ..basics.fields import is_many
 from ..read.files import PathLike, as_path
 from ..read.table import key, read_table
 from . import derive
-from .fields import BUDGET_FIELDS, FIELDS
+from .fields import BUDGET_FIELDS, EARLIEST_FIELDS, FIELDS
 from .files import beside
 from .resolved import Resolved, resolve
 
+_READ = (*BUDGET_FIELDS, *EARLIEST_FIELDS, "records_per_task")
 _MEMORY = "available_memory_bytes"
 
 
@@ -31,7 +33,7 @@ def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
         if table.frame.empty:
             raise InputError("holds no scenarios")
         frame = table.frame.rename_axis("row")
-        for name in frame.columns.intersection(list(BUDGET_FIELDS)):
+        for name in frame.columns.intersection(list(_READ)):
             cells = table.unambiguous(name, whole=FIELDS[name].kind is units.COUNT)
             if name in ("fleet", "model"):
                 texts = [cell for cell in cells.dropna().unique() if isinstance(cell, str)]
@@ -62,15 +64,15 @@ def _other_headings(frame: pd.DataFrame) -> list[str]:
 
 
 def _field_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
-    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(BUDGET_FIELDS):
+    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(_READ):
         raise InputError(f"several columns are headed {listed(sorted(repeated))}")
-    columns = {name: frame[name] for name in BUDGET_FIELDS if name in frame}
+    columns = {name: frame[name] for name in _READ if name in frame}
     if (memory := columns.get(_MEMORY)) is not None and memory.dtype == "str":
         cells = {text: _memory_cell(text) for text in memory.dropna().unique()}
         if any(isinstance(cell, list) for cell in cells.values()):
             columns[_MEMORY] = memory.map(cells.get, na_action="ignore")
     problems = []
-    for name in BUDGET_FIELDS:
+    for name in _READ:
         near = [] if name in columns else get_close_matches(name, _other_headings(frame), n=1, cutoff=0.9)
         if near and _holds_values_of(frame[near[0]], name):
             problems.append(f"unknown column {near[0]!r}; did you mean {name!r}?")
@@ -90,12 +92,23 @@ def _memory_cell(text: str) -> str | list[str]:
     return sizes if len(sizes) > 1 or text.startswith(("[", "(")) else text
 
 
+def _holds_numbers(name: str, column: pd.Series) -> bool:
+    """Whether a column can be one array. A deadline may be a moment, and a rate may be one per chip."""
+    field = FIELDS[name]
+    if field.kind is None or field.convert is None or name == _MEMORY or column.dtype.kind in "iufm":
+        return field.kind is not None
+    cells = column.dropna()
+    return all(field.is_number(cell) for cell in (cells.unique() if cells.dtype == "str" else cells))
+
+
 def _group_codes(columns: dict[str, pd.Series], rows: int) -> Array:
     """Rows go together if they have the same blanks, the same fleet and model, and lists of one length."""
     codes: Array = np.zeros(rows, np.int64)
     for name, column in columns.items():
-        if FIELDS[name].kind is None:
-            identities = column.map(lambda cell: cell if isinstance(cell, str) else id(cell), "ignore")
+        if not _holds_numbers(name, column):
+            identities = column.map(
+                lambda cell: cell if isinstance(cell, str | int | float | date) else id(cell), "ignore"
+            )
             part: Array = pd.factorize(identities)[0] + 1
         elif name == _MEMORY and column.dtype == object:
             lengths = np.array([len(cell) + 1 if is_many(cell) else 0 for cell in column])
@@ -136,7 +149,7 @@ def _resolved(columns: dict[str, pd.Series], frame: pd.DataFrame) -> Resolved:
 def _values(name: str, column: pd.Series) -> object:
     """A field's value for a group of rows: an array, or the one value that they share."""
     field, labels = FIELDS[name], column.index
-    if field.kind is None:
+    if not _holds_numbers(name, column):
         with located(f"row {labels[0]}, {name}"):
             return field.parse(column.iloc[0])
     if name == _MEMORY and is_many(column.iloc[0]):

@@ -12,13 +12,20 @@ from ..scenario.resolved import Resolved
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario, by_name
 from ..scenario.tables import resolved_rows
 from .census import least_memory_bytes, usable_and_cached
+from .earliest import earliest_finish_seconds
 from .formulas import Transfers, downloads, link_seconds, transfers
 
 BOUND = "shared_transfer_lower_bound_seconds"
+EARLIEST = "earliest_finish_seconds"
 PROBLEMS = pd.CategoricalDtype(
-    ["some workers cannot hold the model", "no worker can hold the model", "cached_workers exceeds workers"]
+    [
+        "some workers cannot hold the model",
+        "no worker can hold the model",
+        "cached_workers exceeds workers",
+        "a usable worker has no rate",
+    ]
 )
-_NO_PROBLEM, _SOME_LEFT_OUT, _NONE_USABLE, _TOO_MANY_CACHED = np.arange(-1, 3, dtype=np.int8)
+_NO_PROBLEM, _SOME_LEFT_OUT, _NONE_USABLE, _TOO_MANY_CACHED, _NO_RATE = np.arange(-1, 4, dtype=np.int8)
 RESULTS: dict[str, type] = {
     "usable_workers": np.int64,
     "fits": np.bool_,
@@ -29,10 +36,12 @@ RESULTS: dict[str, type] = {
     "problem": np.int8,  # codes into PROBLEMS until the frame is made
 }
 Columns = dict[str, Array]
+Where = int | slice | tuple[slice, ...] | Array  # some rows of a result
 NameRow = Callable[[Flags], str]  # words the first row of a mask, for an error
 
 
-def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -> Columns:
+def evaluate(resolved: Resolved, name_row: Where = int | slice | tuple[slice, ...] | Array  # some rows of a result
+NameRow = lambda _: "the scenario") -> Columns:
     """The result columns. Each keeps the smallest shape that holds it."""
 
     def int64(name: str, values: Numbers) -> Array:
@@ -61,6 +70,13 @@ def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -
     seconds = np.asarray(link_seconds(total, np.asarray(resolved.shared_bytes_per_second, float)))
     if (impossible := problem > _SOME_LEFT_OUT).any():
         seconds = np.where(impossible, np.nan, seconds)
+    earliest = {}
+    if resolved.has_throughput:
+        earliest[EARLIEST] = finish = earliest_finish_seconds(resolved)
+        if (unrated := np.isnan(finish)).any():
+            problem = np.where(unrated & ~impossible, _NO_RATE, problem)
+        if impossible.any():
+            earliest[EARLIEST] = np.where(impossible, np.nan, finish)
     return {
         "usable_workers": usable,
         "fits": fits,
@@ -68,6 +84,7 @@ def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -
         "min_headroom_bytes": int64("available_memory_bytes", least_memory_bytes(resolved)) - required,
         **{name: int64(name, values) for name, values in exact._asdict().items()},
         BOUND: seconds,
+        **earliest,
         "problem": problem,
     }
 
@@ -77,17 +94,23 @@ def as_frame(columns: Mapping[str, Array | pd.Categorical], index: pd.Index | No
     return pd.DataFrame({**columns, "problem": problem}, index=index, copy=False)
 
 
-def joined(parts: list[tuple[object, Columns]], shape: tuple[int, ...]) -> Columns:
+def joined(parts: list[tuple[Where, Columns]], shape: tuple[int, ...]) -> Columns:
     """Whole columns, from the results for some rows or slices of them."""
-    columns: Columns = {name: np.empty(shape, dtype) for name, dtype in RESULTS.items()}
+    dtypes = RESULTS | {name: np.float64 for _, results in parts for name in results if name not in RESULTS}
+    columns: Columns = {name: np.empty(shape, dtypes[name]) for name in dtypes}
     for where, results in parts:
-        for name, values in results.items():
-            columns[name][where] = values  # type: ignore[call-overload]
-    return columns
+        for name, column in columns.items():
+            column[where] = results.get(name, np.nan)
+        if EARLIEST in columns and EARLIEST not in results:
+            columns["problem"][where] = np.where(
+                results["problem"] > _SOME_LEFT_OUT, results["problem"], _NO_RATE
+            )
+    order = [*(name for name in RESULTS if name != "problem"), EARLIEST, "problem"]
+    return {name: columns[name] for name in (*order, *columns) if name in columns}
 
 
 def budget(scenarios: ScenarioLike | Mapping[str, Scenario] | pd.DataFrame) -> pd.DataFrame:
-    """Memory and transfer, a row per scenario.
+    """Memory and transfer, a row per scenario; with a throughput, the earliest finish too.
 
     Takes a Scenario, its fields, `{name: Scenario}`, or a DataFrame with a column per field, whose
     index and columns are kept. Workers that cannot hold the model are left out, and `problem` says so.
@@ -101,7 +124,7 @@ def budget(scenarios: ScenarioLike | Mapping[str, Scenario] | pd.DataFrame) -> p
 
 
 def _table(frame: pd.DataFrame) -> pd.DataFrame:
-    parts: list[tuple[object, Columns]] = []
+    parts: list[tuple[Where, Columns]] = []
     for rows, resolved in resolved_rows(frame) if len(frame) else ():
         results = evaluate(resolved, lambda mask, rows=rows: f"row {frame.index[rows[mask.argmax()]]}")  # type: ignore[misc]
         parts.append((rows if len(rows) < len(frame) else slice(None), results))

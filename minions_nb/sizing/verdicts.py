@@ -1,10 +1,11 @@
 """What a bound lets us say about one scenario."""
 
+import math
 from dataclasses import dataclass
 
 from ..basics import human
 from ..scenario.scenario import Scenario
-from .budget import BOUND, evaluate
+from .budget import BOUND, EARLIEST, evaluate
 from .formulas import downloads, link_seconds, transfers
 from .headroom import why_none
 
@@ -22,6 +23,15 @@ class Bound:
         return float(self.results[BOUND])
 
     @property
+    def earliest_seconds(self) -> float:
+        """The earliest finish at the given rates, or NaN without them."""
+        return self.results.get(EARLIEST, math.nan)
+
+    @property
+    def has_rates(self) -> bool:
+        return not math.isnan(self.earliest_seconds)
+
+    @property
     def usable_workers(self) -> int:
         return int(self.results["usable_workers"])
 
@@ -30,8 +40,12 @@ class Bound:
         deadline_seconds = self.scenario.deadline_seconds
         if not self.usable_workers or (deadline_seconds and self.floor_seconds > deadline_seconds):
             return "ruled out"
+        if self.has_rates and self.earliest_seconds > (deadline_seconds or 1e300):
+            return "too slow"
         if deadline_seconds is None:
             return "fits"
+        if self.has_rates:  # a run need not wait for every Mac's download
+            return "not ruled out"
         return "use fewer Macs" if self.seconds > deadline_seconds else "not ruled out"
 
     @property
@@ -41,12 +55,26 @@ class Bound:
             return f"Ruled out: {why_none(s)[1]}"
         least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
+        if self.has_rates and self.verdict != "ruled out":
+            return self._finding_at_rates(deadline)
         everyone = f"with all {self.usable_workers:,}"
         return {
             "fits": f"Moving the data takes {least}; compute time is unknown",
             "not ruled out": f"Not ruled out: moving the data takes {least} of {deadline}",
             "use fewer Macs": f"Use fewer Macs: {everyone}, transfers take {least}, past {deadline}",
             "ruled out": f"Ruled out: transfers alone take {floor}, past {deadline}",
+        }[self.verdict]
+
+    def _finding_at_rates(self, deadline: str) -> str:
+        if self.earliest_seconds == math.inf:
+            if self.scenario.resolved.usable_macs.are_ever_free().any():
+                return "Too slow at the given rates: new records arrive faster than the Macs can do them"
+            return "Never finishes: the schedule leaves no Mac available"
+        earliest = f"the earliest finish is {human.duration(self.earliest_seconds)}"
+        return {
+            "fits": f"At the given rates, {earliest}",
+            "not ruled out": f"Not ruled out: at the given rates {earliest}, within {deadline}",
+            "too slow": f"Too slow at the given rates: {earliest}, past {deadline}",
         }[self.verdict]
 
 

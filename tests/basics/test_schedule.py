@@ -51,6 +51,13 @@ def test_hours_before_their_days_and_a_window_across_days():
     assert windows("Fri 18:00-Mon 08:00") == ((0, 8 * HOUR), (114 * HOUR, 168 * HOUR))
 
 
+def test_after_a_whole_free_day_an_overnight_windows_morning_counts():
+    week = windows("Mon-Fri 19:00-07:00; Sat-Sun")
+    assert week[0] == (0, 7 * HOUR) and np.diff(week).sum() == 108 * HOUR
+    assert windows("Mon-Fri 19:00-07:00; Sat")[0] == (19 * HOUR, 31 * HOUR)
+    assert windows("Mon 19:00-24:00; Sun")[0] == (19 * HOUR, 24 * HOUR)
+
+
 def test_start():
     assert week_seconds("Fri 19:00") == week_seconds("friday 7 pm") == 115 * HOUR
 

@@ -38,7 +38,7 @@ def test_most_records():
 
 def test_fewest_macs_and_which():
     fleet = pd.DataFrame({"host": list("abcde"), "memory": 32, "records_per_second": [50, 400, 10, 200, 900]})
-    s = QUICK.replace(fleet=fleet.assign(schedule=["always"] * 4 + ["Sun"]), deadline_seconds=1800)
+    s = QUICK.replace(fleet=fleet.assign(schedule=["always"] * 4 + ["Sun"]), deadline_seconds=2000)
     answer = mn.fewest_macs(s)
     assert (answer.value, answer.hosts) == (2, ("b", "d"))
     assert mn.fewest_macs(s.replace(deadline_seconds=60)).value is None

@@ -9,7 +9,9 @@ import minions_nb as mn
 from tests.common import FOUR, OFFICE, refused
 from tests.simpy_models import pull_queue
 
-QUICK = FOUR.replace(records_per_second=100, cached_workers=4, shared_bytes_per_second="1000 TB/s")
+QUICK = FOUR.replace(
+    records_per_second=100, cached_workers=4, shared_bytes_per_second="1000 TB/s", throughput_error=0
+)
 QUARTERS = ", ".join(f"{hour:02}:00-{hour:02}:45" for hour in range(24))
 ONE = QUICK.replace(workers=1, cached_workers=1, records=3600, records_per_second=1, schedule=QUARTERS)
 HOUR = 3600
@@ -121,7 +123,7 @@ def test_it_agrees_with_a_simpy_model(link):
     )
     s = FOUR.replace(fleet=fleet, records="1M", records_per_task=1000, start="Mon 20:00", cached_workers=3)
     s = s.replace(shared_bytes_per_second=link, model_download_bytes="500 MB")
-    s = s.replace(mean_seconds_between_interruptions="3h", throughput_spread=0.1)
+    s = s.replace(mean_seconds_between_interruptions="3h", throughput_spread=0.1, throughput_error=0)
     windows = [None if schedule == "always" else nights for schedule in schedules]
     finishes = [pull_queue(s, rates, windows, 20 * HOUR, 3, seed) for seed in range(100)]
     ours = mn.forecast(s, 1000).summary[["p50_seconds", "p90_seconds"]].tolist()

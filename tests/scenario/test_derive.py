@@ -88,4 +88,32 @@ def test_a_mapping_holds_when_the_frame_is_read_again(write):
     path = write("f.csv", "name,Asset,RAM (GB),Upgraded\nx,a,8,32 GB\n")
     fleet = mn.read_fleet(path, {"memory_bytes": "Upgraded", "host": "Asset"})
     pd.testing.assert_frame_equal(FOUR.replace(fleet=fleet).fleet, fleet)
-    assert fleet[["host", "memory_bytes", "RAM (GB)"]].values.tolist() == [["a", 32 * GIB, "8"]]
+    assert fleet[["host", "memory_bytes", "RAM (GB) (not used)"]].values.tolist() == [["a", 32 * GIB, "8"]]
+
+
+def test_a_cleared_setting_returns_to_the_default_and_a_rival_column_is_not_ignored():
+    fleet = mn.read_fleet([{"host": "a", "memory": 16}], reserve_bytes="10 GiB", gpu_fraction=0.75)
+    assert available_gib(fleet.drop(columns="reserve_bytes")) == [12]
+    assert available_gib(fleet.drop(columns=["reserve_bytes", "gpu_limit_bytes"])) == [10.67]
+    with refused("disagree"):
+        FOUR.replace(fleet=fleet.assign(reserve="1 GiB"))
+
+
+def test_a_count_of_cached_macs_takes_those_that_the_inventory_names():
+    named = mn.headroom(OFFICE).query("cached and fits")["host"].tolist()
+    assert (
+        mn.headroom(OFFICE.replace(cached_workers=2)).query("cached and fits")["host"].tolist() == named[:2]
+    )
+    assert (
+        OFFICE.replace(cached_workers=2).replace(fleet=OFFICE.fleet.head(80)).source("cached_workers")
+        == "counted"
+    )
+
+
+def test_a_change_that_something_else_hides_is_refused():
+    with refused("column wins; change throughput_scale"):
+        OFFICE.replace(fleet=OFFICE.fleet.assign(records_per_second=2)).replace(records_per_second=9)
+    with refused("schedule hides the change"):
+        OFFICE.replace(schedule="Sat").replace(fleet=OFFICE.fleet.assign(schedule="always"))
+    with refused("cached_workers hides the change"):
+        OFFICE.replace(cached_workers=1).replace(fleet=OFFICE.fleet.assign(cached_models="all-mpnet-base-v2"))

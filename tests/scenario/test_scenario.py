@@ -152,5 +152,41 @@ def test_a_file_can_pass_options_to_read_fleet(write):
     assert s.fleet[["host", "available_memory_bytes"]].values.tolist() == [["a", 6 * GIB]]
 
 
-def test_a_date_stands_for_its_day_of_the_week():
-    assert FOUR.replace(start="2027-01-08 18:00").start == "Fri 18:00"
+@pytest.mark.parametrize(
+    ("start", "deadline", "hours"),
+    [
+        ("Fri 19:00", "Mon 07:00", 60),
+        ("Fri 19:00", "friday 7pm", 168),
+        ("2027-01-08 19:00", "Mon 07:00", 60),
+        ("2027-01-08 19:00", "2027-01-19", 245),
+        ("2027-01-08T19:00+05:30", "2027-01-11 07:00", 60),
+        ("2027-01-08T19:00+05:30", "2027-01-11 07:00-06:00", 71.5),
+        (pd.Timestamp("2027-01-08 19:00", tz="Asia/Tokyo"), pd.Timestamp("2027-01-08 19:00", tz="UTC"), 9),
+    ],
+)
+def test_a_deadline_may_be_a_moment(tmp_path, start, deadline, hours):
+    s = FOUR.replace(start=start, deadline_seconds=deadline)
+    assert s.deadline_seconds == hours * 3600
+    assert mn.read_scenario(s.save(tmp_path / "s.toml")) == s
+
+
+def test_a_moment_follows_the_start_and_an_offset_is_kept():
+    s = FOUR.replace(start="Fri 19:00", deadline_seconds="Mon 07:00")
+    assert s.replace(start="Sun 07:00").deadline_seconds == 86_400
+    assert mn.sweep(s, start=["Sat 07:00", "Sun 07:00"])["deadline_seconds"].tolist() == [172_800, 86_400]
+    assert mn.sweep(s, deadline_seconds=["Sat 19:00", "1h"])["deadline_seconds"].tolist() == [86_400, 3600]
+    assert s.replace(start="2027-01-08T19:00+05:30") != s.replace(start="2027-01-08T19:00-06:00")
+
+
+@pytest.mark.parametrize(
+    ("start", "deadline", "message"),
+    [
+        ("Fri 19:00", "2027-01-11", "start must be a date too"),
+        ("2027-01-12", "2027-01-11", "not after the start"),
+        ("2027-01-08", "2027-01-11 07:00Z", "start needs one too"),
+        ("Fri 19:00", "soon", "cannot read 'soon'"),
+    ],
+)
+def test_a_moment_that_cannot_be_placed(start, deadline, message):
+    with refused(f"deadline_seconds: .*{message}"):
+        FOUR.replace(start=start, deadline_seconds=deadline)

@@ -104,7 +104,8 @@ def test_each_row_of_a_sweep_is_that_scenarios_budget(s, axes):
     each = [s.replace(**dict(zip(axes, row, strict=True))) for row in product(*axes.values())]
     expected = mn.budget(dict(enumerate(each)))
     deadline = ["deadline_seconds"] if s.deadline_seconds and "deadline_seconds" not in axes else []
-    assert list(grid) == [*axes, *expected, *deadline, "held"]
+    spare = ["spare_seconds"] if "deadline_seconds" in axes else []
+    assert list(grid) == [*axes, *expected, *deadline, *spare, "held"]
     pd.testing.assert_frame_equal(grid[expected.columns], expected)
     assert grid[list(axes)].values.tolist() == [[getattr(one, name) for name in axes] for one in each]
     assert grid["usable_workers"].tolist() == [mn.headroom(one)["fits"].sum() for one in each]

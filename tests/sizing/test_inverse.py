@@ -15,7 +15,7 @@ SAME = FOUR.replace(available_memory_bytes="8 GB", deadline_seconds=150)
         (SAME, "workers", 1),
         (SAME, "cached_workers", -1),
         (SAME, "shared_bytes_per_second", -1),
-        (OFFICE.replace(deadline_seconds=3500), "workers", 1),
+        (OFFICE.replace(deadline_seconds=3500, records_per_second=None), "workers", 1),
     ],
     ids=range(7),
 )
@@ -51,4 +51,12 @@ def test_the_gate_says_by_how_much():
         mn.gate(s, headroom_bytes="2 GiB", spare_seconds=400)
     with pytest.raises(AssertionError, match="short of the 120 required"):
         mn.gate(OFFICE)
-    assert "on 100 Macs" in mn.gate(OFFICE, usable_workers=100)
+    assert "on 100 Macs" in mn.gate(OFFICE.replace(records_per_second=None), usable_workers=100)
+
+
+def test_one_cached_mac_takes_the_download_off_the_floor():
+    s = FOUR.replace(deadline_seconds=60)
+    assert [mn.forecast(s.replace(cached_workers=n)).summary["verdict"] for n in (0, 1)] == [
+        "ruled out",
+        "unknown",
+    ]
