@@ -40,8 +40,7 @@ Where = int | slice | tuple[slice, ...] | Array  # some rows of a result
 NameRow = Callable[[Flags], str]  # words the first row of a mask, for an error
 
 
-def evaluate(resolved: Resolved, name_row: Where = int | slice | tuple[slice, ...] | Array  # some rows of a result
-NameRow = lambda _: "the scenario") -> Columns:
+def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -> Columns:
     """The result columns. Each keeps the smallest shape that holds it."""
 
     def int64(name: str, values: Numbers) -> Array:

@@ -10,10 +10,12 @@ from .survey import survey
 
 RATIOS = (
     sizing.sweeps,
+    sizing.finishes,
     sizing.fleets,
     scaling.simulator,
     scaling.logs,
     deadline.forecasts,
+    deadline.searches,
     drawing.explorers,
     drawing.in_browser,
     drawing.reviews,

@@ -1,13 +1,15 @@
 """The forecast against the SimPy model, and how it grows."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import minions_nb as mn
 
 from ..simpy_models import pull_queue
-from .measure import FOUR, faster, once, seconds, within
+from .measure import FOUR, SIZES, faster, in_turns, office, once, seconds, within
 
-NIGHTS = [(day * 86400 + 19 * 3600, day * 86400 + 31 * 3600) for day in range(4)] + [
-    (4 * 86400 + 19 * 3600, 7 * 86400)
-]
+NIGHTS = [(day * 86400 + 19 * 3600, day * 86400 + 31 * 3600) for day in range(4)]
+NIGHTS.append((4 * 86400 + 19 * 3600, 7 * 86400 + 7 * 3600))
 
 
 def forecasts(options):
@@ -18,6 +20,7 @@ def forecasts(options):
         schedule="Mon-Fri 19:00-07:00; Sat-Sun",
         mean_seconds_between_interruptions="8h",
         throughput_spread=0.2,
+        throughput_error=0,
     )
     finishes = []
     theirs = (
@@ -30,9 +33,9 @@ def forecasts(options):
     )
     assert abs(sorted(finishes)[1] / mn.forecast(s).summary["p50_seconds"] - 1) < 0.05
     ours = seconds(lambda: mn.forecast(s).summary, 3)
-    yield faster(
-        "`forecast`: 120 Macs, 80,000 tasks, per run of 200", ours / 200, "the SimPy model", theirs, "50x"
-    )
+    alone = seconds(lambda: mn.forecast(s, executor=ThreadPoolExecutor(1)).summary, 3)
+    work = "`forecast`: 120 Macs, 80,000 tasks, per run, on one thread"
+    yield faster(work, alone / 200, "the SimPy model", theirs, "50x")
     for what, larger in (("tasks", s.replace(records_per_task=50)), ("Macs", s.replace(workers=1200))):
         yield within(
             f"Ten times the {what}",
@@ -41,3 +44,12 @@ def forecasts(options):
             ours,
             "15x",
         )
+
+
+def searches(options):
+    for hosts, _, _, records in SIZES:
+        s = office(hosts, records)
+        calls = [partial(call, s) for call in (mn.forecast, mn.most_records, mn.fewest_macs)]
+        forecast, *others = in_turns(*calls, repeat=1 if hosts > 1000 else 5)
+        for name, ours in zip(("most_records", "fewest_macs"), others, strict=True):
+            yield within(f"`{name}`, {hosts:,} Macs", ours, "one forecast", forecast, "3x")

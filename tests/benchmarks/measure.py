@@ -14,6 +14,8 @@ from minions_nb.read.files import STARTER
 
 FOUR = mn.read_scenario(STARTER / "data/scenarios/four_macs.json")
 OFFICE = mn.read_scenario(STARTER / "data/scenarios/office.toml")
+# Macs, rows of a table, hours of load, and records: small, usual, and ten times that.
+SIZES = (6, 1000, 1, 10**6), (200, 100_000, 24, 40 * 10**6), (2000, 10**6, 240, 400 * 10**6)
 
 
 def once(work):
@@ -77,6 +79,14 @@ def inventory(hosts, seed=0):
             "disk_free_gb": rng.uniform(1, 900, hosts).round(1),
             "site": rng.choice(["north", "south"], hosts),
         }
+    )
+
+
+def office(hosts, records):
+    """The example job on another fleet, two thirds of which is laptops."""
+    schedules = np.where(np.arange(hosts) % 3, "Mon-Fri 18:00-08:00; Sat-Sun", "always")
+    return OFFICE.replace(
+        fleet=inventory(hosts, seed=5).assign(schedule=schedules), records=records, records_per_second=3
     )
 
 

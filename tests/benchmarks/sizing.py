@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 import minions_nb as mn
 
-from .measure import FOUR, faster, in_turns, inventory, once, peak_bytes, python, seconds, within
+from .measure import FOUR, OFFICE, faster, in_turns, inventory, once, peak_bytes, python, seconds, within
 
 AXES = {
     "records": np.arange(1, 101) * 100_000,
@@ -86,8 +87,39 @@ def sweeps(options):
         pd.testing.assert_frame_equal(peer().drop(columns=LABELS), grid.drop(columns=LABELS))
         time, theirs = in_turns(ours, peer, repeat=31)
         yield faster(work, time, name, theirs, target)
-    peak, size = peak_bytes(ours), grid.memory_usage().sum()
-    yield (
+    yield _memory(ours)
+
+
+def finishes(options):
+    grids = {
+        "records, rates, link and Macs": {
+            "records": np.arange(1, 101) * 10**6,
+            "throughput_scale": np.geomspace(0.25, 4, 25),
+            "shared_bytes_per_second": np.geomspace(1e6, 1e9, 20),
+            "workers": np.arange(1, 21) * 6,
+        },
+        "no two rows with the same Macs' pace": {
+            "vector_dimensions": np.arange(1, 101) * 32,
+            "shared_bytes_per_second": np.geomspace(1e6, 1e9, 100),
+            "model_download_bytes": np.arange(1, 101) * 2 * 10**8,
+        },
+    }
+    for name, axes in grids.items():
+        # Without a throughput, rates cannot be an axis; another of the same length stands in.
+        plain = {"input_bytes_per_record" if a == "throughput_scale" else a: axes[a] for a in axes}
+        if "input_bytes_per_record" in plain:
+            plain["input_bytes_per_record"] = np.arange(25) * 100
+        finish = partial(mn.sweep, OFFICE, **axes)
+        ours, bound = in_turns(
+            finish, partial(mn.sweep, OFFICE.replace(records_per_second=None), **plain), repeat=7
+        )
+        yield within(f"1M earliest finishes on 120 Macs: {name}", ours, "the bound alone", bound, "20x")
+        yield _memory(finish)
+
+
+def _memory(sweep):
+    peak, size = peak_bytes(sweep), sweep().memory_usage().sum()
+    return (
         "Its peak memory",
         f"{peak / 1e6:.0f} MB",
         "the frame returned",

@@ -11,15 +11,13 @@ import pandas as pd
 import minions_nb as mn
 from minions_nb.read.files import STARTER
 
-from .measure import FOUR, OFFICE, inventory, markdown, once, peak_bytes, request_log, seconds, show
+from .measure import FOUR, SIZES, inventory, markdown, office, once, peak_bytes, request_log, seconds, show
 
 
 def _calls(folder, hosts, rows, hours, records):
-    fleet = inventory(hosts, seed=5).assign(
-        schedule=lambda f: np.where(f.index % 3, "Mon-Fri 18:00-08:00; Sat-Sun", "always")
-    )
+    s = office(hosts, records)
+    fleet = inventory(hosts, seed=5).assign(schedule=s.fleet["schedule"])
     fleet.to_csv(folder / "fleet.csv", index=False)
-    s = OFFICE.replace(fleet=fleet, records=records, records_per_second=3)
     s.save(folder / "s.toml")
     log = request_log(folder / "log.csv", rows)
     axes = {"records": np.arange(1, rows // 100 + 1), "vector_dimensions": np.arange(1, 101)}
@@ -60,7 +58,7 @@ def _calls(folder, hosts, rows, hours, records):
         "`headroom`": lambda: mn.headroom(s),
         "`readable` of that": lambda: mn.readable(mn.headroom(s)),
         "`solve`": lambda: mn.solve(s, "workers"),
-        "`gate`": lambda: mn.gate(s, usable_workers=1),
+        "`gate`": lambda: mn.gate(s.replace(deadline_seconds="30d"), usable_workers=1),
         "`place`, with `.copies`": lambda: mn.place(fleet, config, 4).copies,
         "`loads.burst`": lambda: mn.loads.burst(3, 19, hours * 3600),
         "`simulate`, with `.trace`": lambda: mn.simulate(load, stages, mn.PID()).trace,
@@ -97,7 +95,7 @@ def _calls(folder, hosts, rows, hours, records):
 
 def survey(options):
     cells = {}
-    for size in ((6, 1000, 1, 10**6), (200, 100_000, 24, 40 * 10**6), (2000, 10**6, 240, 400 * 10**6)):
+    for size in SIZES:
         for name, call in _calls(options.scratch, *size).items():
             started = time.perf_counter()
             peak = f", {peak_bytes(call) / 1e6:.1f} MB" * (not name.startswith("`minions-nb"))
