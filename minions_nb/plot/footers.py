@@ -11,11 +11,35 @@ from ..scenario.scenario import Scenario
 from .style import shorten
 
 
-def transfers(s: Scenario) -> str:
+def _job(s: Scenario) -> str:
     return (
-        f"Bound, not a finish time. {human.count(s.records)} records, {s.record_words}; "
+        f"{human.count(s.records)} records, {s.record_words}; "
         f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; one "
         f"{human.link(s.shared_bytes_per_second)} link; payload only."
+    )
+
+
+def _rates(s: Scenario) -> str:
+    scale = "" if s.throughput_scale == 1 else f" × {human.number(s.throughput_scale)}"
+    return f"the throughput given{scale}"
+
+
+def transfers(s: Scenario) -> str:
+    if s.has_throughput:
+        return f"Not a finish time, and a run need not wait for every Mac's download. {_job(s)}"
+    return f"Bound, not a finish time. {_job(s)}"
+
+
+def bound(s: Scenario) -> str:
+    """For a chart that shows the earliest finish, if there is a throughput."""
+    if not s.has_throughput or not len(s.resolved.usable_macs):
+        return transfers(s)
+    arriving = ""
+    if s.arriving_records_per_second:
+        arriving = f" More arrive at {human.rate(s.arriving_records_per_second)}."
+    return (
+        f"Bound, not a finish time: from {_rates(s)}, with no interruptions and no error in the rates. "
+        f"{_job(s)}{arriving} From {s.start}, Macs are free: {schedules(s)}."
     )
 
 
@@ -57,6 +81,8 @@ def schedules(s: Scenario) -> str:
 
 def forecast(s: Scenario, runs: int) -> str:
     chance = []
+    if s.throughput_error:
+        chance.append(f"all rates may be off by {human.percent(s.throughput_error)}")
     if mean_seconds := s.mean_seconds_between_interruptions:
         chance.append(f"interrupted every {human.duration(mean_seconds)} on average")
     if s.throughput_spread:
@@ -65,7 +91,7 @@ def forecast(s: Scenario, runs: int) -> str:
     if s.arriving_records_per_second:
         records += f", and {human.rate(s.arriving_records_per_second)} more"
     return (
-        f"Forecast from the throughput given, {human.plural(runs, 'run')}. "
+        f"Forecast from {_rates(s)}, {human.plural(runs, 'run')}. "
         f"{records}, in tasks of {s.records_per_task:,} from {s.start}; "
         f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}. "
         f"Macs are free: {schedules(s)}."

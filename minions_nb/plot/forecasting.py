@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..basics import human
+from ..basics import human, moments
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
-from ..basics.moments import day_and_time
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..scenario.scenario import Scenario, as_scenario
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart, expect_table
-from .sizing import times_part
+from .sizing import rows_at_rates, times_part
 from .style import BLUE, FAINT, GREY, ORANGE, PALE, RED, SKY
 
 if TYPE_CHECKING:  # importing it would load Numba for every chart
@@ -24,18 +23,29 @@ if TYPE_CHECKING:  # importing it would load Numba for every chart
 
 _MOST_ROWS = 16
 _MOST_SHADED = 120
+_CAUSES = {
+    "compute": "Compute",
+    "link": "The link",
+    "availability": "The Macs' availability",
+    "task size": "The size of a task",
+}
 
 
-def _calendar(start_seconds: float, most_seconds: float) -> scales.Axis:
-    """Days and times from the start; for a job of minutes or of months, plain durations."""
+def _calendar(start: str, most_seconds: float) -> scales.Axis:
+    """Days and times from the start. A job of minutes, or of weeks with no date, has plain durations."""
     plain = scales.linear("Time from the start", most_seconds, human.duration, 6)
-    step = plain.ticks[1][0]
-    if not 600 <= step <= 2 * DAY_SECONDS:
+    step, start_seconds = plain.ticks[1][0], moments.seconds_from_monday(start)
+    is_dated = moments.after(start, 0) != moments.day_and_time(start_seconds)
+    if step < 600 or (plain.high > WEEK_SECONDS and not is_dated):
         return plain
+
+    def text(seconds: float) -> str:
+        if is_dated and step >= DAY_SECONDS:
+            return moments.after(start, seconds).removesuffix(" 00:00")
+        return moments.day_and_time(start_seconds + seconds)
+
     marks_seconds = np.arange(-start_seconds % min(step, DAY_SECONDS), plain.high + 1, step).tolist()
-    return plain._replace(
-        label="", ticks=tuple((at, day_and_time(start_seconds + at)) for at in marks_seconds)
-    )
+    return plain._replace(label="", ticks=tuple((at, text(at)) for at in marks_seconds))
 
 
 def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
@@ -58,7 +68,7 @@ def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Floats, Flo
 def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Records left over the calendar, with the P10 to P90 band, office hours shaded and the deadline."""
     result = _as_forecast(result)
-    s, curve, start_seconds = result.scenario, result.backlog, result.crew.start_seconds
+    s, curve = result.scenario, result.backlog
     if curve.empty:
         raise InputError(f"there is no burn-down to draw. {result!r}")
     seconds = curve.index.to_numpy()
@@ -68,7 +78,7 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
         end_seconds = min(end_seconds, max(2 * (deadline_seconds or 0), WEEK_SECONDS))
     # A deadline far past the end would squeeze the whole job into a sliver.
     marked = deadline_seconds if deadline_seconds and deadline_seconds <= 8 * end_seconds else None
-    x = _calendar(start_seconds, max(end_seconds, 1.03 * (marked or 0)))
+    x = _calendar(s.start, max(end_seconds, 1.03 * (marked or 0)))
     y = scales.linear("Records left", high[seconds <= x.high].max())
     opens, closes = _office_hours(result, x.high)
 
@@ -81,40 +91,39 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     keys = [Key("P50", BLUE, "-"), Key("P10 to P90", SKY)] if len(result.results) > 1 else []
     if len(opens):
         keys.append(Key("Macs are away, as in office hours", PALE))
-    panel = Panel(x, y, tuple(keys), right_inches=0.4)
+    panel = Panel(x, y, tuple(keys), right_inches=0.5)
     return Chart(repr(result), curve, footers.forecast(s, len(result.results)), [Part(panel, draw)], ax)
 
 
+def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
+    s, p50 = result.scenario, result.finish_seconds(0.5)
+    outcome = f"takes {human.duration(p50)} at P50" if p50 < math.inf else "never finishes"
+    if result.bottleneck == "task size":
+        detail = f"a task has {human.plural(s.records_per_task, 'record')}"
+    elif result.bottleneck == "link" and result.bound.seconds > 2 * result.bound.floor_seconds:
+        detail = f"transfers take {human.duration(result.bound.seconds)} if every Mac downloads the model"
+    else:
+        detail = f"transfers need at least {human.duration(result.bound.floor_seconds)}"
+    finding = f"{_CAUSES[str(result.bottleneck)]} holds the job back: {detail}, and the job {outcome}"
+    if result.bottleneck == "link" and compute_seconds > (s.deadline_seconds or math.inf):
+        finding += f". Compute alone, at {human.duration(compute_seconds)}, would also miss the deadline"
+    return finding
+
+
 def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
-    """The transfer bound beside compute time and the forecast, on a log axis."""
+    """Compute time, transfers and the earliest finish beside the forecast, on a log axis."""
     result = _as_forecast(result)
-    s, summary = result.scenario, result.summary
+    s = result.scenario
     if result.job is None:
         raise InputError(f"there are no times to draw. {result!r}")
     compute_seconds = s.records / result.job.rates.sum()
-    rows = {
-        "Transfers alone (bound)": (
-            result.bound.seconds,
-            f"at least {human.duration(result.bound.seconds)}",
-            GREY,
-        ),
-        "Compute alone, Macs always on": (compute_seconds, human.duration(compute_seconds), GREY),
-    }
-    for name in ("p50", "p90"):
-        seconds = summary[f"{name}_seconds"]
-        rows[f"Forecast, {name.upper()}"] = (
-            seconds,
-            human.duration(seconds),
-            RED if seconds > (s.deadline_seconds or 1e300) else BLUE,
-        )
-    cause = {"compute": "Compute", "link": "The link", "availability": "The Macs' availability"}[
-        summary["bottleneck"]
-    ]
-    p50 = summary["p50_seconds"]
-    finding = f"{cause} holds the job back: transfers need at least {human.duration(result.bound.seconds)}, "
-    finding += (
-        f"and the job takes {human.duration(p50)} at P50" if p50 < math.inf else "and the job never finishes"
-    )
+    rows = {"Compute alone, Macs always on": (compute_seconds, human.duration(compute_seconds), GREY)}
+    rows |= rows_at_rates(result.bound)
+    for name, share in (("P50", 0.5), ("P90", 0.9)):
+        seconds = result.finish_seconds(share)
+        is_late = seconds == math.inf or seconds > (s.deadline_seconds or math.inf)
+        rows[f"Forecast, {name}"] = seconds, human.duration(seconds), RED if is_late else BLUE
+    finding = _what_holds_it_back(result, compute_seconds)
     data = pd.DataFrame({"time": list(rows), "seconds": [seconds for seconds, _, _ in rows.values()]})
     data["deadline_seconds"] = float(s.deadline_seconds or math.nan)
     return Chart(
@@ -148,7 +157,7 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
         if row and math.isfinite(saved[row]) and math.isfinite(finishes[row]):
             change = f"{'saves' if saved[row] > 0 else 'costs'} {human.duration(abs(saved[row]))}"
             words += f", {change if matters[row] else 'as now' if likelier[row] else 'no effect'}"
-        return words + ("" if math.isnan(odds[row]) else f"; {odds[row]:.0%} on time")
+        return words + ("" if math.isnan(odds[row]) else f"; {human.odds(odds[row])} on time")
 
     def draw(ax: Axes) -> None:
         ends = np.nan_to_num(finishes, posinf=x.high)
@@ -164,46 +173,68 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
     elif (matters[1] and saved[1] > 0) or likelier[1]:
         finding = f"Change this first: {shown.index[0]} ({effect(1)})"
     footer = "Forecast. Each change is applied alone, on the same random draws. Under 1% counts as no effect."
-    panel = Panel(x, scales.rows(["As it is", *shown.index], 3), right_inches=2.4)
+    panel = Panel(x, scales.rows(["As it is", *shown.index], 3), right_inches=2.7)
     return Chart(finding, table, footer, [Part(panel, draw)], ax)
 
 
-def macs(scenario: Scenario, runs: int = 20, seed: int = 0, ax: Axes | None = None) -> Chart:
-    """Finish time against the number of Macs, marking the point past which more make the job slower."""
+def macs(scenario: pd.DataFrame | Scenario, runs: int = 20, seed: int = 0, ax: Axes | None = None) -> Chart:
+    """Finish time against the number of Macs, marking the point past which more make the job slower.
+
+    It draws the table of `finish_by_macs`, with the deadline if that has a column `deadline_seconds`.
+    Given a Scenario, it first makes the table, with these `runs` and this `seed`.
+    """
+    if isinstance(scenario, pd.DataFrame):
+        table, footer = scenario, "Forecast from the throughput given, for each number of Macs."
+    else:
+        table, footer = _finish_by_macs(as_scenario(scenario), runs, seed)
+    for column in ("p50_seconds", "p90_seconds"):
+        expect_table(table, column, "finish_by_macs")
+    table = (table.set_index("workers") if "workers" in table else table).sort_index()
+    counts, p50 = table.index.to_numpy(), table["p50_seconds"].to_numpy()
+    if not np.isfinite(p50).any():
+        raise InputError("the job never finishes, with any number of these Macs")
+    # A lead of under 1% may be luck.
+    more_are_slower = p50[-1] > 1.01 * p50.min()
+    best = int(p50.argmin())
+    fastest, everyone = human.duration(p50[best]), human.duration(p50[-1])
+    finding = f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {fastest}"
+    if more_are_slower:
+        outcome = f"take {everyone}" if p50[-1] < math.inf else "never finish"
+        finding += f"; past that, more make it slower: all {counts[-1]:,} {outcome}"
+    elif best < len(counts) - 1:
+        finding += f"; all {counts[-1]:,} take about as long, {everyone}"
+    return Chart(finding, table, footer, [_macs_part(table, best)], ax)
+
+
+def _finish_by_macs(s: Scenario, runs: int, seed: int) -> tuple[pd.DataFrame, str]:
+    """The table with its deadline, and its footer."""
+    from ..deadline.forecasts import prepare
     from ..deadline.inverse import finish_by_macs
 
-    table = finish_by_macs(s := as_scenario(scenario), runs, seed)
+    table = finish_by_macs(s, runs, seed).assign(deadline_seconds=float(s.deadline_seconds or math.nan))
+    _, job = prepare(s, runs, seed, math.inf, None)  # with nothing random, it makes one run
+    return table, footers.forecast(s, job.runs) if job else ""
+
+
+def _macs_part(table: pd.DataFrame, best: int) -> Part:
     counts, p50, p90 = (
         table.index.to_numpy(),
         table["p50_seconds"].to_numpy(),
         table["p90_seconds"].to_numpy(),
     )
-    if not np.isfinite(p50).any():
-        raise InputError("the job never finishes, with any number of these Macs")
-    best = int(p50.argmin())
+    deadlines_seconds = table["deadline_seconds"].dropna().unique() if "deadline_seconds" in table else []
     x = scales.logarithmic("Macs, the most productive first (log scale)", [1, counts[-1]])
-    sizes = [
-        size for size in (step * 10**power for power in range(6) for step in (1, 2, 5)) if size <= counts[-1]
-    ]
-    sizes = counts.tolist() if counts[-1] < 10 else sizes
+    ladder = (step * 10**power for power in range(6) for step in (1, 2, 5))
+    sizes = counts.tolist() if counts[-1] < 10 else [size for size in ladder if size <= counts[-1]]
     x = x._replace(low=0.9, high=1.15 * counts[-1], ticks=tuple((size, f"{size:,}") for size in sizes))
-    y = scales.logarithmic(
-        "Time to finish (log scale)", [*p50, *p90, s.deadline_seconds or p50[best]], human.duration
-    )
+    y = scales.logarithmic("Time to finish (log scale)", [*p50, *p90, *deadlines_seconds], human.duration)
 
     def draw(ax: Axes) -> None:
         marks.line(ax, counts, p90, SKY, linestyle=":", label="P90")
         marks.line(ax, counts, p50, BLUE, marker="o", markersize=4, label="P50")
         marks.dots(ax, [counts[best]], [p50[best]], BLUE, "*", 16, markeredgecolor="white")
-        if s.deadline_seconds:
-            marks.level(ax, s.deadline_seconds, f"deadline {human.duration(s.deadline_seconds)}")
+        for seconds in deadlines_seconds:
+            marks.level(ax, seconds, f"deadline {human.duration(seconds)}")
 
-    finding = f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {human.duration(p50[best])}"
-    if p50[-1] > 1.01 * p50[best]:
-        finding += f"; past that, more make it slower: all {counts[-1]:,} take {human.duration(p50[-1])}"
-    chancy = s.throughput_spread or s.mean_seconds_between_interruptions
-    lines = (Key("P50", BLUE, "-"), Key("P90", SKY, ":")) if chancy else ()
-    keys = *lines, Key("fastest", BLUE, "*")
-    return Chart(
-        finding, table, footers.forecast(s, runs if chancy else 1), [Part(Panel(x, y, keys), draw)], ax
-    )
+    lines = (Key("P50", BLUE, "-"), Key("P90", SKY, ":")) if (p50 != p90).any() else ()
+    return Part(Panel(x, y, (*lines, Key("fastest", BLUE, "*"))), draw)

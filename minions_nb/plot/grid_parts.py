@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from ..display import formatter
 from . import marks, scales
 from .canvas import Key, Panel, Part, shading
-from .cells import Cells, Swept, label_of, measure_of
-from .style import INK, ORANGE, PALE, RED, SERIES
+from .cells import ODDS, Cells, Swept, label_of
+from .style import INK, NEVER, ORANGE, PALE, RED, SERIES
 
 _MOST_CELLS = 120  # along an axis; more would be finer than the picture
 _MOST_NUMBERED = 10  # cells along an axis that still have room for their figures
 _MOST_POINTS = 1000
+_LETTERS_ACROSS = 90  # that the ticks of an x axis share
 
 
 def _thinned(count: int, most: int) -> NDArray[np.intp]:
@@ -23,17 +24,33 @@ def _thinned(count: int, most: int) -> NDArray[np.intp]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
-def _even_axis(field: Swept, most_ticks: int) -> scales.Axis:
+def _even_axis(field: Swept, most_ticks: int, across: bool = True) -> scales.Axis:
     """One equal step per value, whatever its size."""
     values = field.values.tolist()
-    ticks = tuple((at, field.text(values[at])) for at in _thinned(len(values), most_ticks).tolist())
+    places = _thinned(len(values), most_ticks).tolist()
+    letters = _LETTERS_ACROSS // len(places) if across else 30
+    ticks = tuple((at, field.text(values[at], letters)) for at in places)
     return scales.Axis(label_of(field.name), -0.5, len(values) - 0.5, ticks, grid=False)
 
 
 def _value_axis(cells: Cells, *others: float) -> scales.Axis:
+    if cells.value == ODDS:
+        return scales.linear(cells.measure.label, 1, formatter(ODDS))
     finite = cells.worst[np.isfinite(cells.worst)]
     ends = [finite.min(), finite.max()] if len(finite) else []
-    return scales.fitting(label_of(cells.value), [*ends, *others], formatter(cells.value))
+    return scales.fitting(cells.measure.label, [*ends, *others], formatter(cells.value))
+
+
+def _with_room_above(axis: scales.Axis, share: float) -> scales.Axis:
+    """A strip past the last tick, for marks that have no value."""
+    if axis.log:
+        return axis._replace(high=axis.high * (axis.high / axis.low) ** share)
+    return axis._replace(high=axis.high + (axis.high - axis.low) * share)
+
+
+def _limit_words(cells: Cells, limit: float) -> str:
+    name, figure = cells.measure.limit_name, formatter(cells.value)(limit)
+    return f"{figure} {name}" if cells.value == ODDS else f"{name} {figure}"
 
 
 def lines(cells: Cells, current: tuple[float, ...] | None) -> Part:
@@ -45,8 +62,10 @@ def lines(cells: Cells, current: tuple[float, ...] | None) -> Part:
     else:
         positions, x_axis = np.arange(len(x.values), dtype=float), _even_axis(x, 5)
     y_axis = _value_axis(cells, *cells.distinct_limits)
+    if np.isinf(cells.worst).any():
+        y_axis = _with_room_above(y_axis, 0.04 + 0.03 * len(cells.worst))
     kept = _thinned(len(positions), _MOST_POINTS)
-    limit_name = measure_of(cells.value).limit_name
+    limit_name = cells.measure.limit_name
     limits_are_level = all(len(np.unique(row[~np.isnan(row)])) <= 1 for row in cells.limits)
     along, marker = positions[kept], "o" if len(kept) <= 30 else ""
 
@@ -55,15 +74,20 @@ def lines(cells: Cells, current: tuple[float, ...] | None) -> Part:
         for row, (series, color) in enumerate(zip(cells.worst[:, kept], SERIES, strict=False)):
             name = str(by.values[row]) if by else ""
             marks.line(ax, along, series, color, marker=marker, markersize=4, label=name)
-            if np.isfinite(series).any():
-                ends[row] = marks.share_along(y_axis, series[np.isfinite(series)][-1])
+            at_edge = np.where(np.isinf(series), y_axis.high, series)
+            if (never := np.isinf(series)).any():
+                # Each line's crosses get their own height, or the last would hide the rest.
+                heights, across = np.full(never.sum(), 0.98 - 0.025 * row), ax.get_xaxis_transform()
+                marks.dots(ax, along[never], heights, color, "X", 7, label="never", transform=across)
+            if not np.isnan(series).all():
+                ends[row] = marks.share_along(y_axis, at_edge[~np.isnan(series)][-1])
         if by:
             for row, share in zip(ends, marks.spread_apart(list(ends.values()), 0.05), strict=True):
-                marks.label(ax, 1, share, by.text(by.values[row]), SERIES[row], transform=ax.transAxes)
+                marks.label(ax, 1, share, by.text(by.values[row], 22), SERIES[row], transform=ax.transAxes)
             marks.label(ax, 1, 1, label_of(by.name), transform=ax.transAxes, dy=14)
         if limits_are_level:
             for limit in cells.distinct_limits:
-                marks.level(ax, limit, f"{limit_name} {formatter(cells.value)(limit)}")
+                marks.level(ax, limit, _limit_words(cells, limit))
         else:
             for limits in cells.limits[:, kept]:
                 marks.line(ax, along, limits, RED, linestyle="--", linewidth=1.2, label=limit_name)
@@ -71,7 +95,9 @@ def lines(cells: Cells, current: tuple[float, ...] | None) -> Part:
             at = float(np.interp(current[0], np.arange(len(positions)), positions))
             marks.upright(ax, x_axis, at, "current scenario")
 
-    keys = () if limits_are_level else (Key(limit_name, RED, "--"),)
+    keys: tuple[Key, ...] = () if limits_are_level else (Key(limit_name, RED, "--"),)
+    if np.isinf(cells.worst).any():
+        keys += (Key("never finishes", INK, "X"),)
     return Part(Panel(x_axis, y_axis, keys, right_inches=1.7 if by else 0.4), draw)
 
 
@@ -95,7 +121,9 @@ def _draw_numbers(ax: Axes, cells: Cells, scale: scales.Axis, current: tuple[flo
     for row, column in np.argwhere(cells.present).tolist():
         result = cells.worst[row, column]
         if math.isnan(result):
-            words, color = "impossible", INK
+            words, color = "no rate" if cells.unrated[row, column] else "impossible", INK
+        elif math.isinf(result):
+            words, color = "never", INK
         else:
             words = formatter(cells.value)(result)
             color = "white" if marks.share_along(scale, result) > 0.6 else INK
@@ -108,9 +136,15 @@ def _draw_numbers(ax: Axes, cells: Cells, scale: scales.Axis, current: tuple[flo
 def _heat_map_keys(cells: Cells, current: tuple[float, ...] | None) -> tuple[Key, ...]:
     keys = []
     if len(cells.distinct_limits):  # the title has its figure; here, each new figure would need a new frame
-        keys.append(Key(measure_of(cells.value).limit_name, RED, "-"))
-    if np.isnan(cells.worst).any():
-        keys.append(Key("impossible" if cells.present.all() else "no result", PALE))
+        name = cells.measure.limit_name
+        if cells.value == ODDS:
+            name = _limit_words(cells, cells.distinct_limits[0])
+        keys.append(Key(name, RED, "-"))
+    if np.isinf(cells.worst).any():
+        keys.append(Key("never finishes", NEVER))
+    blanks = {"impossible": cells.impossible, "no rate": cells.unrated, "no result": ~cells.present}
+    if names := [name for name, where in blanks.items() if where.any()]:
+        keys.append(Key(" or ".join(names), PALE))
     if current:
         keys.append(Key("current scenario", ORANGE, "D"))
     return tuple(keys)
@@ -123,6 +157,7 @@ def heat_map(cells: Cells, current: tuple[float, ...] | None) -> Part:
     scale, numbered = _value_axis(cells), max(height, width) <= _MOST_NUMBERED
     kept = np.ix_(_thinned(height, _MOST_CELLS), _thinned(width, _MOST_CELLS))
     drawn, missed = np.clip(cells.worst[kept], scale.low, scale.high), cells.missed[kept]
+    drawn[np.isinf(cells.worst[kept])] = 2 * scale.high - scale.low  # past the scale is the colour of never
     xs = np.linspace(-0.5, width - 0.5, drawn.shape[1] + 1)
     ys = np.linspace(-0.5, height - 0.5, drawn.shape[0] + 1)
 
@@ -141,4 +176,6 @@ def heat_map(cells: Cells, current: tuple[float, ...] | None) -> Part:
 
     x_axis = _even_axis(cells.x, 10 if cells.x.numeric and numbered else 7)
     keys = _heat_map_keys(cells, current)
-    return Part(Panel(x_axis, _even_axis(cells.y, 10), keys, right_inches=1.25, shades=scale), draw)
+    return Part(
+        Panel(x_axis, _even_axis(cells.y, 10, across=False), keys, right_inches=1.25, shades=scale), draw
+    )

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -12,12 +13,19 @@ from ..basics.fields import argument
 from ..display import formatter
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import verdicts
-from ..sizing.budget import BOUND
+from ..sizing.budget import BOUND, EARLIEST
 from . import footers, grid_parts, marks, scales
 from .canvas import Key, Panel, Part
-from .cells import Cells, as_cells, label_of, measure_of
+from .cells import ODDS, Cells, as_cells, label_of, lacks_rate, measure_of
 from .chart import Chart
-from .style import BLUE, ORANGE, SERIES
+from .style import BLUE, GREEN, ORANGE, SERIES
+
+# For inputs whose label cannot open a sentence.
+_SUBJECTS = {
+    "records": "The number of records",
+    "workers": "The number of Macs",
+    "throughput_scale": "Throughput",
+}
 
 
 def sweep(
@@ -27,12 +35,15 @@ def sweep(
     deadline_seconds: float | str | None = None,
     *,
     by: str | None = None,
-    value: str = BOUND,
+    value: str | None = None,
     current: Scenario | None = None,
     ax: Axes | None = None,
 ) -> Chart:
-    """A sweep's bound (or another result, `value`): a heat map over fields `x` and `y`, or lines along
-    `x`, one for each value of `by`. Over any other swept field it shows the worst case.
+    """A sweep's result, `value`: a heat map over fields `x` and `y`, or lines along `x`, one for each
+    value of `by`. Over any other swept field it shows the worst case.
+
+    By default the value is the nearest to a finish that the grid has: the odds, the earliest finish,
+    or the transfer bound.
 
     Each row is judged against its own `deadline_seconds` column, unless one is given here for all.
     `current` is a scenario whose place on the chart is marked.
@@ -42,6 +53,9 @@ def sweep(
     refuse([unknown(name, map(str, grid.columns), "column") for name in absent])
     if y is not None and y not in Scenario.fields:
         value, y = y, None
+    why_this_value = ""
+    if value is None:
+        value, why_this_value = _default_value(grid, has_new_deadline=deadline_seconds is not None)
     if not pd.api.types.is_numeric_dtype(grid[value]):
         raise InputError(f"{value} is not a column of numbers, so it cannot be drawn")
     swept = _swept_fields(grid)
@@ -51,7 +65,7 @@ def sweep(
         count = len(cells.worst)
         raise InputError(f"by: {by} has {count:,} values, too many for lines; pass y={by!r} for a heat map")
 
-    notes = [measure_of(value).caveat]
+    notes = [cells.measure.caveat, why_this_value]
     if others := [name for name in swept if name not in (x, y or by)]:
         notes.append(f"Worst case over {listed(label_of(name).lower() for name in others)}.")
     notes += _held(grid)
@@ -60,7 +74,26 @@ def sweep(
         place, note = _locate(cells, as_scenario(current), on_both_axes=y is not None)
         notes.append(note)
     part = grid_parts.lines(cells, place) if y is None else grid_parts.heat_map(cells, place)
-    return Chart(_finding(cells, grid), cells.table(), " ".join(notes), [part], ax)
+    return Chart(_finding(cells, grid), cells.table(), " ".join(filter(None, notes)), [part], ax)
+
+
+def _default_value(grid: pd.DataFrame, has_new_deadline: bool) -> tuple[str, str]:
+    """The column to draw, and a sentence where a reader would expect another."""
+    if ODDS in grid and grid[ODDS].notna().any() and not has_new_deadline:
+        return ODDS, ""
+    if "p90_seconds" in grid:  # it meets a deadline just when the odds reach 90%
+        return "p90_seconds", ""
+    unrated = int(lacks_rate(grid).sum())
+    if EARLIEST in grid and not (unrated and BOUND in grid):
+        return EARLIEST, ""
+    if BOUND not in grid:
+        raise InputError(unknown(BOUND, map(str, grid.columns), "column"))
+    if unrated:
+        return (
+            BOUND,
+            f"The earliest finish is not shown: a usable Mac has no rate in {human.plural(unrated, 'row')}.",
+        )
+    return BOUND, ""
 
 
 def _swept_fields(grid: pd.DataFrame) -> list[str]:
@@ -92,6 +125,11 @@ def _limits(grid: pd.DataFrame, value: str, deadline_seconds: float | str | None
     with located("deadline_seconds"):
         given = None if deadline_seconds is None else units.DURATION.parse(deadline_seconds)
     limit = measure_of(value).limit
+    if value == ODDS and given is not None and not np.all(grid.get("deadline_seconds") == given):
+        raise InputError(
+            "deadline_seconds: the odds are those of the sweep's own deadline; "
+            "sweep again with this one, or pass value='p90_seconds'"
+        )
     if limit != "deadline":
         return math.nan if limit is None else limit
     if given is not None:
@@ -129,7 +167,11 @@ def _locate(cells: Cells, s: Scenario, on_both_axes: bool) -> tuple[tuple[float,
 
 def _finding(cells: Cells, grid: pd.DataFrame) -> str:
     known, limits, cases = cells.known, cells.distinct_limits, cells.present.sum()
-    measure, show = measure_of(cells.value), formatter(cells.value)
+    measure, show = cells.measure, formatter(cells.value)
+    if not len(known) and cells.unrated.any():
+        return "No case has a finish time: a usable Mac has no rate"
+    if not len(known) and cells.value == ODDS and "deadline_seconds" not in grid:
+        raise InputError(f"{ODDS}: needs a deadline; give the scenario one, or pass value='p90_seconds'")
     if not len(known):
         problems = grid["problem"].dropna().unique() if "problem" in grid else []
         return f"No case is possible: {listed(problems)}" if len(problems) else "No case is possible"
@@ -137,41 +179,74 @@ def _finding(cells: Cells, grid: pd.DataFrame) -> str:
         limit = f"the {show(limits[0])}" if len(limits) == 1 else "the case's own"
         missed = measure.missed.format(f"{limit} {measure.limit_name}")
         finding = f"{missed} in {cells.missed.sum():,} of {cases:,} cases"
+    elif np.isinf(known).all():
+        finding = f"The job never finishes in {len(known):,} of {cases:,} cases"
     else:
-        span = f"from {show(known.min())} to {show(known.max())}"
-        finding = f"{label_of(cells.value)} runs {span} over these {cases:,} cases"
-    if len(known) < cases:
-        finding += f"; {cases - len(known):,} are impossible"
+        finite = known[np.isfinite(known)]
+        span = f"from {show(finite.min())} to {show(finite.max())}"
+        finding = f"{measure.label} runs {span} over these {cases:,} cases"
+    if np.isfinite(known).any() and (never := np.isinf(known).sum()):
+        finding += f"; in {never:,} the job never finishes"
+    if impossible := cells.impossible.sum():
+        finding += f"; {impossible:,} {'is' if impossible == 1 else 'are'} impossible"
+    if unrated := cells.unrated.sum():
+        finding += f"; {unrated:,} {'has' if unrated == 1 else 'have'} no rate"
     return finding
 
 
 def sensitivity(scenario: Scenario, factor: float = 2, ax: Axes | None = None) -> Chart:
-    """Which input matters most: the bound with each one divided and multiplied by `factor`."""
+    """Which input matters most: the result with each one divided and multiplied by `factor`.
+
+    With a throughput the result is the earliest finish, and without one the transfer bound.
+    """
     s = as_scenario(scenario)
     result = verdicts.bound(s)
     if not result.usable_workers:
         raise InputError(result.finding)
+    if s.has_throughput and not result.has_rates:
+        s.resolved.usable_macs.check_rates()
     factor = argument("factor", factor, units.NUMBER)
     table = sweeps.sensitivity(s, factor)
-    least, most = map(human.duration, sorted(table[["low_seconds", "high_seconds"]].iloc[0]))
-    finding = (
-        f"{label_of(table.index[0])} matters most: a factor of {factor:g} either way moves the bound "
-        f"between {least} and {most}"
-    )
-    return Chart(finding, table, footers.transfers(s), [_swings_part(table, result.seconds, factor)], ax)
+    if result.has_rates:
+        finding = _what_matters(table, factor, "the earliest finish at the given rates")
+        part = _swings_part(table, "Earliest finish at the given rates", result.earliest_seconds, factor)
+    else:
+        finding = _what_matters(table, factor, "the bound")
+        part = _swings_part(table, label_of(BOUND), result.seconds, factor)
+    return Chart(finding, table, footers.bound(s), [part], ax)
 
 
-def _swings_part(table: pd.DataFrame, now_seconds: float, factor: float) -> Part:
-    lows, highs = table["low_seconds"].to_numpy(), table["high_seconds"].to_numpy()
-    x = scales.linear(label_of(BOUND), max(lows.max(), highs.max()), human.duration, 8)
+def _what_matters(table: pd.DataFrame, factor: float, result: str) -> str:
+    name = table.index[0]
+    least, most = sorted(table[["low_seconds", "high_seconds"]].iloc[0])
+    if least == math.inf:
+        return f"At the given rates the job never finishes, even with one input changed {factor:g}-fold"
+    opening = f"{_SUBJECTS.get(name, label_of(name))} matters most"
+    soonest, latest = human.duration(least), human.duration(most)
+    if name == "schedule":
+        return f"{opening}: Macs that are always free move {result} from {latest} to {soonest}"
+    return f"{opening}: a factor of {factor:g} either way moves {result} between {soonest} and {latest}"
+
+
+def _swings_part(table: pd.DataFrame, label: str, now_seconds: float, factor: float) -> Part:
+    seconds = table[["low_seconds", "high_seconds"]].to_numpy()
+    times = np.append(seconds, now_seconds)
+    # A bar that never ends runs to the edge, well past the others.
+    room = 1.25 if np.isinf(times).any() else 1
+    x = scales.linear(label, room * times[np.isfinite(times)].max(initial=0), human.duration, 8)
+    ends, now = np.minimum(seconds, x.high), min(now_seconds, x.high)
+    rows, high_colors = range(len(table)), [GREEN if name == "schedule" else BLUE for name in table.index]
 
     def draw(ax: Axes) -> None:
-        for seconds, color in ((lows, ORANGE), (highs, BLUE)):
-            marks.bars(ax, range(len(table)), now_seconds, seconds, color)
-        marks.upright(ax, x, now_seconds, f"now {human.duration(now_seconds)}")
-        for row, ends in enumerate(zip(lows, highs, strict=True)):
-            words = "no effect" if ends[0] == ends[1] else human.span(ends, human.duration)
-            marks.label(ax, max(ends), row, words)
+        marks.bars(ax, rows, now, ends[:, 0], ORANGE, label="low")
+        marks.bars(ax, rows, now, ends[:, 1], high_colors, label="high")
+        marks.upright(ax, x, now, f"now {human.duration(now_seconds)}")
+        for row, (low, high) in enumerate(seconds):
+            words = "no effect" if low == high else human.span((low, high), human.duration)
+            marks.label(ax, max(now, *ends[row]), row, words)
 
-    keys = Key(f"input ÷ {factor:g}", ORANGE), Key(f"input × {factor:g}", BLUE)
-    return Part(Panel(x, scales.rows([label_of(name) for name in table.index]), keys, right_inches=1.4), draw)
+    keys = [Key(f"input ÷ {factor:g}", ORANGE), Key(f"input × {factor:g}", BLUE)]
+    if "schedule" in table.index:
+        keys.append(Key("Macs always free", GREEN))
+    y = scales.rows([label_of(name) for name in table.index])
+    return Part(Panel(x, y, tuple(keys), right_inches=1.4), draw)

@@ -13,7 +13,7 @@ from ..basics import human
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import headroom as hosts
 from ..sizing import verdicts
-from ..sizing.budget import BOUND
+from ..sizing.budget import BOUND, EARLIEST
 from ..sizing.formulas import link_seconds
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
@@ -152,7 +152,10 @@ def transfer(scenario: Scenario, ax: Axes | None = None) -> Chart:
         right_inches=1.3,
     )
     finding = f"{list(PARTS)[largest]} are {shares[largest]:.0%} of the {human.size(total_bytes)}"
-    finding += " that must cross the link"
+    if s.has_throughput and table["transfer_bytes"].iloc[0]:
+        finding += " that cross the link if every Mac downloads the model"
+    else:
+        finding += " that must cross the link"
     return Chart(finding, table, footers.transfers(s), [Part(panel, draw)], ax)
 
 
@@ -179,11 +182,32 @@ def times_part(
     return Part(Panel(x, scales.rows(list(rows)), height=height, right_inches=1.5), draw)
 
 
+def rows_at_rates(result: verdicts.Bound) -> dict[str, tuple[float, str, str]]:
+    """Rows for `times_part` beside a throughput, where only the floor is a time that no run can beat."""
+    deadline_seconds = result.scenario.deadline_seconds or math.inf
+    floor, earliest = result.floor_seconds, result.earliest_seconds
+    rows = {}
+    if result.seconds > floor:
+        rows["Transfers if every Mac downloads"] = result.seconds, human.duration(result.seconds), GREY
+    color = RED if floor > deadline_seconds else GREY
+    rows["Transfers alone (bound)"] = floor, f"at least {human.duration(floor)}", color
+    if result.has_rates:
+        color = RED if earliest > deadline_seconds or earliest == math.inf else INK
+        rows["Earliest finish at the given rates"] = earliest, human.duration(earliest), color
+    return rows
+
+
+def _earliest_column(result: verdicts.Bound) -> dict[str, float]:
+    return {EARLIEST: result.earliest_seconds} if result.has_rates else {}
+
+
 def _bound_part(result: verdicts.Bound) -> Part:
     rows = {}
     for part, name in PARTS.items():
         seconds = link_seconds(result.results[name], result.scenario.shared_bytes_per_second)
         rows[part] = seconds, f"{human.duration(seconds)}, {human.size(result.results[name])}", GREY
+    if result.scenario.has_throughput and result.usable_workers:
+        return times_part(rows | rows_at_rates(result), result.scenario.deadline_seconds)
     late = result.verdict in ("ruled out", "use fewer Macs")
     total = (
         f"at least {human.duration(result.seconds)}" if result.usable_workers else "no Mac can take the model"
@@ -199,13 +223,15 @@ def _bound_part(result: verdicts.Bound) -> Part:
 
 
 def bound(scenario: Scenario, ax: Axes | None = None) -> Chart:
-    """The time that transfers alone must take, against the deadline."""
+    """Transfer time and, with a throughput, the earliest finish, against the deadline."""
     s = as_scenario(scenario)
     result = verdicts.bound(s)
     table = _transfers_table(result).assign(
-        bound_seconds=result.seconds, deadline_seconds=float(s.deadline_seconds or math.nan)
+        bound_seconds=result.seconds,
+        **_earliest_column(result),
+        deadline_seconds=float(s.deadline_seconds or math.nan),
     )
-    return Chart(result.finding, table, footers.transfers(s), [_bound_part(result)], ax)
+    return Chart(result.finding, table, footers.bound(s), [_bound_part(result)], ax)
 
 
 def budget(scenario: Scenario) -> Chart:
@@ -215,5 +241,6 @@ def budget(scenario: Scenario) -> Chart:
     parts = [_headroom_part(s, table, 8), _bound_part(result)]
     finding = f"{memory_finding(s, table)}. {result.finding}" if result.usable_workers else result.finding
     totals = {name: result.results[name] for name in (*PARTS.values(), "total_transfer_bytes", BOUND)}
+    totals |= _earliest_column(result)
     data = pd.DataFrame({str(name): table[name].array for name in table} | totals, copy=False)
-    return Chart(finding, data, footers.transfers(s), parts)
+    return Chart(finding, data, footers.bound(s), parts)

@@ -18,8 +18,9 @@ from matplotlib.colors import ListedColormap
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE, FAINT = "#1F2429", "#5F6870", "#C4CBD1", "#ECEFF1"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY)
+NEVER = PURPLE  # a heat map's cells that never finish
 # For heat maps. The lightest blues would not show on white.
-SHADES = ListedColormap(mpl.colormaps["Blues"](np.linspace(0.12, 1, 256))).with_extremes(bad=PALE)
+SHADES = ListedColormap(mpl.colormaps["Blues"](np.linspace(0.12, 1, 256))).with_extremes(bad=PALE, over=NEVER)
 
 # Control characters but the line break, and the other code points that XML forbids.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

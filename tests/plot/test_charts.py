@@ -12,9 +12,11 @@ from PIL import Image
 
 import minions_nb as mn
 from minions_nb.basics import human
+from minions_nb.deadline.forecasts import ON_TIME_ODDS
+from minions_nb.deadline.inverse import finish_by_macs
 from minions_nb.plot import scales, style
 from minions_nb.plot.redrawing import LiveCanvas
-from tests.common import AWKWARD_NAMES, BOUND, FOUR, OFFICE, refused
+from tests.common import AWKWARD_NAMES, BOUND, EARLIEST, FOUR, OFFICE, refused
 
 plot = mn.plot
 LOAD, STAGE = (
@@ -25,7 +27,52 @@ GRID = mn.sweep(FOUR, records=["1M", "10M", "100M"], shared_bytes_per_second=["1
 AXES = "records", "shared_bytes_per_second"
 MANY = pd.DataFrame({"host": range(5000), "available_memory_bytes": np.arange(1, 5001) * 10**7})
 MIXED = pd.DataFrame({"host": range(9000), "memory": [8, 128] * 4500, "chip": ["M1", "M2", "Intel"] * 3000})
+RATED = FOUR.replace(records_per_second=100, deadline_seconds="1 h")
+ARRIVING = RATED.replace(arriving_records_per_second=300)
+# The four Macs that have the model finish long before the others could download it.
+FEW_CACHED = RATED.replace(
+    available_memory_bytes="32 GB",
+    workers=200,
+    cached_workers=4,
+    model_download_bytes="15 GB",
+    records=600_000,
+    input_bytes_per_record=10,
+    vector_dimensions=8,
+)
+WEEKS = RATED.replace(
+    records="200M",
+    schedule="Mon-Fri 19:00-07:00; Sat-Sun",
+    start="2027-01-08 19:00",
+    deadline_seconds="14d",
+    records_per_second=50,
+)
+SCHEDULES = ["always", "Mon-Fri 19:00-07:00; Sat-Sun", "Sat-Sun", "never"]
+NEVER_GRID = mn.sweep(ARRIVING, throughput_scale=[0.5, 1, 2, 4], schedule=SCHEDULES)
+FLEETS = {
+    name: pd.DataFrame({"host": ["a", "b"], "memory": memory, "records_per_second": [100, rate]})
+    for name, memory, rate in (("rated", 32, 100), ("unrated", 32, None), ("small", 4, 100))
+}
+UNRATED_GRID = mn.sweep(FOUR.replace(fleet=FLEETS["rated"]), records=["1M", "2M"], fleet=FLEETS)
+
+
+def odds_grid():
+    return mn.sweep(RATED, odds=True, runs=20, records=["1M", "1.3M", "2M"], throughput_scale=[1, 2])
+
+
 CHARTS = {
+    "sweep that never finishes": lambda **k: plot.sweep(NEVER_GRID, "schedule", "throughput_scale", **k),
+    "lines that never finish": lambda **k: plot.sweep(NEVER_GRID, **k),
+    "sweep with no rate": lambda **k: plot.sweep(UNRATED_GRID, "records", "fleet", value=EARLIEST, **k),
+    "sweep of odds": lambda **k: plot.sweep(odds_grid(), "records", "throughput_scale", **k),
+    "lines of odds": lambda **k: plot.sweep(odds_grid(), **k),
+    "sensitivity of the office": lambda **k: plot.sensitivity(OFFICE, **k),
+    "sensitivity with no end": lambda **k: plot.sensitivity(ARRIVING, **k),
+    "bound with few cached": lambda **k: plot.bound(FEW_CACHED, **k),
+    "times with few cached": lambda **k: plot.times(mn.forecast(FEW_CACHED, 10), **k),
+    "burndown of weeks": lambda **k: plot.burndown(mn.forecast(WEEKS, 10), **k),
+    "burndown that falls behind": lambda **k: plot.burndown(
+        mn.forecast(ARRIVING.replace(throughput_scale=0.5), 10), **k
+    ),
     "headroom": lambda **k: plot.headroom(OFFICE, **k),
     "headroom of 5,000": lambda **k: plot.headroom(FOUR.replace(fleet=MANY), **k),
     "headroom of mixed Macs": lambda **k: plot.headroom(FOUR.replace(fleet=MIXED), **k),
@@ -186,7 +233,7 @@ def test_a_ranking_that_was_saved_and_read_back_has_its_finding():
 
 def test_the_weekend_is_not_office_hours():
     shaded = plot.burndown(mn.forecast(OFFICE, 2)).figure.axes[0].collections[0].get_paths()
-    assert min(path.vertices[:, 0].min() for path in shaded) == 53 * 3600  # from Friday 19:00 to Monday
+    assert min(path.vertices[:, 0].min() for path in shaded) == 60 * 3600  # Friday 19:00 to Monday 07:00
 
 
 def test_office_hours_are_when_the_schedules_take_macs_away():
@@ -303,3 +350,95 @@ def test_axes_hold_their_values_and_move_in_coarse_steps():
             axis.low <= value <= axis.high * (1 + 1e-9) for axis, value in zip(axes, values, strict=True)
         )
         assert len(set(axes)) < 200
+
+
+def test_a_sweep_with_a_throughput_draws_the_earliest_finish():
+    grid = mn.sweep(RATED.replace(available_memory_bytes="8 GB"), workers=[1, 2, 4])
+    chart = plot.sweep(grid)
+    assert list(chart.figure.axes[0].lines[0].get_ydata()) == grid[EARLIEST].tolist()
+    assert chart.finding.endswith("earliest finish misses the 1 h deadline in 2 of 3 cases")
+    assert "compute is not included" not in chart.footer
+    assert plot.sweep(grid, value=BOUND).finding.startswith("If every Mac downloads the model")
+
+
+def test_cases_that_never_finish_are_marked_and_missed():
+    never = np.isinf(NEVER_GRID[EARLIEST]).sum()
+    heat_map, lines = CHARTS["sweep that never finishes"](), CHARTS["lines that never finish"]()
+    assert [text.get_text() for text in heat_map.figure.axes[0].texts].count("never") == never > 4
+    assert heat_map.finding.endswith(f"in {never} the job never finishes")
+    assert list(line(lines, "never").get_xdata()) == [0.5]
+
+
+def test_a_missing_rate_is_not_impossible():
+    chart = plot.sweep(UNRATED_GRID)
+    assert BOUND in chart.data and "a usable Mac has no rate in 2 rows" in chart.footer
+    assert EARLIEST in plot.sweep(UNRATED_GRID.query("fleet != 'unrated'")).data
+    chart = CHARTS["sweep with no rate"]()
+    assert chart.finding.endswith("2 are impossible; 2 have no rate")
+    assert [text.get_text() for text in chart.figure.axes[0].texts][2:] == ["no rate"] * 2 + [
+        "impossible"
+    ] * 2
+
+
+def test_the_odds_and_p90_miss_in_the_cases_that_are_not_on_time():
+    grid = odds_grid()
+    chart, count = plot.sweep(grid), (grid["verdict"] != "on time").sum()
+    assert list(chart.figure.axes[0].lines[0].get_ydata()) == grid["on_time_probability"][::2].tolist()
+    assert list(chart.figure.axes[0].lines[-1].get_ydata()) == [ON_TIME_ODDS] * 2
+    assert chart.finding.endswith(f"below the 90% line in {count} of 6 cases")
+    p90 = plot.sweep(grid, deadline_seconds="1 h")
+    assert p90.finding == f"The P90 finish misses the 1 h deadline in {count} of 6 cases"
+    with refused("the sweep's own deadline"):
+        plot.sweep(grid, deadline_seconds="2 h", value="on_time_probability")
+
+
+def test_the_link_is_not_what_matters_most_to_the_office():
+    chart = plot.sensitivity(OFFICE)
+    assert "link" not in chart.finding and "earliest finish" in chart.finding
+    assert chart.figure.axes[0].lines[0].get_xdata()[0] == mn.budget(OFFICE)[EARLIEST].item()
+
+
+def test_a_swing_that_never_ends_runs_to_the_edge():
+    chart = plot.sensitivity(ARRIVING)
+    [ax] = chart.figure.axes
+    assert chart.finding.endswith("and never")
+    assert ax.collections[0].get_paths()[0].vertices[:, 0].max() == ax.get_xlim()[1]
+
+
+@pytest.mark.parametrize("draw", [plot.bound, plot.budget, plot.times])
+def test_no_run_beats_a_time_that_is_worded_at_least(draw):
+    chart, soonest = draw(FEW_CACHED), mn.forecast(FEW_CACHED, 10).runs["finish_seconds"].min()
+    labels = [text for text in chart.figure.axes[-1].texts if "at least" in text.get_text()]
+    assert labels and all(text.get_position()[0] <= soonest for text in labels)
+    budget = mn.budget(FEW_CACHED).iloc[0]
+    assert budget[BOUND] > soonest and f"at least {human.duration(budget[BOUND])}" not in chart.finding
+    assert "fewer Macs" not in chart.finding and (chart.data == budget[EARLIEST]).any(axis=None)
+
+
+def test_times_names_the_task_size_and_a_second_cause():
+    assert plot.times(RATED.replace(records_per_task="1M")).finding.startswith("The size of a task holds")
+    slow_link = RATED.replace(shared_bytes_per_second="100 kB/s")
+    assert "also miss" not in plot.times(slow_link).finding
+    finding = plot.times(slow_link.replace(throughput_scale=0.5)).finding
+    assert finding.startswith("The link") and finding.endswith("at 1.39 h, would also miss the deadline")
+
+
+def test_a_dated_forecast_has_its_dates_and_assumptions():
+    chart = plot.burndown(mn.forecast(WEEKS.replace(throughput_scale=1.1), 10))
+    assert chart.parts[0].panel.x.ticks[0] == (5 * 3600, "Sat 2027-01-09")
+    assert all(words in chart.footer for words in ("× 1.1", "off by 10%", "2027-01-08 19:00", "10 runs"))
+
+
+def test_actions_never_promise():
+    chart = plot.actions(mn.rank(RATED, {"Fewer": {"records": 5}}, 10))
+    assert chart.finding.endswith("every run on time)")
+
+
+def test_macs_draws_a_table_and_agrees_with_the_forecast():
+    table, chart = finish_by_macs(RATED, 20), plot.macs(RATED)
+    assert list(line(plot.macs(table), "P90").get_ydata()) == table["p90_seconds"].tolist()
+    expected = mn.forecast(RATED).summary[["p50_seconds", "p90_seconds"]].tolist()
+    assert [line(chart, name).get_ydata()[-1] for name in ("P50", "P90")] == pytest.approx(
+        expected, rel=0.005
+    )
+    assert "20 runs" in chart.footer and "1 run." in plot.macs(RATED.replace(throughput_error=0)).footer
