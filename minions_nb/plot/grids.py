@@ -234,6 +234,8 @@ def _swings_part(table: pd.DataFrame, label: str, now_seconds: float, factor: fl
     # A bar that never ends runs to the edge, well past the others.
     room = 1.25 if np.isinf(times).any() else 1
     x = scales.linear(label, room * times[np.isfinite(times)].max(initial=0), human.duration, 8)
+    if np.isinf(times).all():
+        x = x._replace(ticks=())
     ends, now = np.minimum(seconds, x.high), min(now_seconds, x.high)
     rows, high_colors = range(len(table)), [GREEN if name == "schedule" else BLUE for name in table.index]
 
