@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from .arrays import Flags, Floats, Integers, Numbers
+from .arrays import Array, Flags, Floats, Integers, Numbers
 from .schedules import WEEK_SECONDS, windows
 
 
@@ -21,10 +21,20 @@ class Calendar:
     def lengths_seconds(self) -> Floats:
         return np.diff(self.edges_seconds)
 
+    def so_far(self, by_stretch: Array) -> Floats:
+        """For each row of amounts by stretch, the total at each edge of the week."""
+        return np.cumsum(np.insert(by_stretch, 0, 0, axis=-1), axis=-1, dtype=float)
+
     @cached_property
     def so_far_seconds(self) -> Floats:
-        """Schedule by stretch: the time that a Mac has been there by the stretch's end."""
-        return np.cumsum(self.is_there * self.lengths_seconds, axis=1)
+        """Schedule by edge: the time that a Mac has been there."""
+        return self.so_far(self.is_there * self.lengths_seconds)
+
+    @cached_property
+    def mixes(self) -> tuple[Flags, Flags]:
+        """Each set of schedules that is ever there together, and the stretches in which it is."""
+        mixes, mix_of = np.unique(self.is_there.T, axis=0, return_inverse=True)
+        return mixes, np.arange(len(mixes))[:, np.newaxis] == mix_of.ravel()
 
     def first_windows(self) -> tuple[Integers, Flags]:
         """For each schedule, the stretch in which its first window opens, and all that it covers."""
@@ -33,39 +43,41 @@ class Calendar:
         return self.is_there.argmax(axis=1), has_come & ~has_left
 
     def present_seconds(self, until_seconds: Numbers) -> Floats:
-        """The time that a Mac has been there since the start, with a last axis for the schedules."""
+        """The time that a Mac has been there since the start, with a first axis for the schedules."""
         until = np.minimum(until_seconds, 1e18)  # infinity times no time a week would be NaN
         weeks = np.floor(until / WEEK_SECONDS)
         rest_seconds, edges = until - weeks * WEEK_SECONDS, self.edges_seconds
         present = np.empty((len(self.is_there), *np.shape(until)))
         for row, so_far in enumerate(self.so_far_seconds):
-            present[row] = weeks * so_far[-1] + np.interp(rest_seconds, edges, np.r_[0, so_far])
-        return np.moveaxis(present, 0, -1)
+            present[row] = weeks * so_far[-1] + np.interp(rest_seconds, edges, so_far)
+        return present
 
-    def seconds_to_reach(self, target: Floats, so_far: Floats) -> Floats:
-        """When an amount first reaches the target, or infinity if it never does.
+    def seconds_to_reach(self, target: Floats, weights: Floats, so_far: Floats) -> Floats:
+        """When a sum of growing amounts first reaches the target, or infinity if it never does.
 
-        The last axis of `so_far` has the amount at the end of each stretch of the first week.
+        Each row of `so_far` is one amount at each edge of the week, and `weights` has its factor in each
+        scenario: the time that some Macs have been there, say, and their rate.
         """
-        stretches = so_far.shape[-1]
-        amounts = np.concatenate([np.zeros((*so_far.shape[:-1], 1)), so_far], axis=-1)
-        peaks = np.maximum.accumulate(amounts, axis=-1)
-        weekly, peak = amounts[..., -1], peaks[..., -1]
+        counts = weights.reshape(len(weights), -1).any(axis=1) & (so_far[:, -1] > 0)
+        weights, so_far = weights[counts], so_far[counts]
+
+        def total_at(edge: Integers) -> Floats:
+            return np.asarray(np.einsum("a...,a...->...", weights, so_far.take(edge, axis=1)))
+
+        weekly = np.tensordot(so_far[:, -1], weights, 1)
         target = target * (1 - 1e-9)  # work that ends just as a window closes must not wait for the next
-        reached = (target <= peak) | ((weekly > 0) & (target < np.inf))
-        weeks = np.where(reached & (target > peak), np.ceil((target - peak) / weekly), 0)
-        rest = np.minimum(target - weeks * weekly, peak)
-        # A binary search of each scenario's own row, for the last edge that is short of the rest.
-        first = np.arange(weekly.size).reshape(weekly.shape) * (stretches + 1)
-        edge, width = np.broadcast_to(first, rest.shape), stretches
+        weeks = np.maximum(np.ceil(target / weekly) - 1, 0)
+        rest = target - weeks * weekly
+        # A binary search in each scenario, for the last edge that is short of the rest.
+        edge, width = np.zeros(rest.shape, np.int64), len(self.lengths_seconds)
         while width > 1:
             half = width // 2
-            edge = edge + half * (peaks.take(edge + half) < rest)
+            edge += half * (total_at(edge + half) < rest)
             width -= half
-        before, stretch = amounts.take(edge), edge - first
-        share = np.fmin(np.fmax((rest - before) / (amounts.take(edge + 1) - before), 0), 1)
-        seconds = weeks * WEEK_SECONDS + self.edges_seconds[stretch] + share * self.lengths_seconds[stretch]
-        return np.where(reached, np.where(target > 0, seconds, 0), np.inf)
+        before = total_at(edge)
+        share = np.fmin(np.fmax((rest - before) / (total_at(edge + 1) - before), 0), 1)
+        seconds = weeks * WEEK_SECONDS + self.edges_seconds[edge] + share * self.lengths_seconds[edge]
+        return np.where(target > 0, seconds, 0)
 
     def windows_seconds(self, schedule: int) -> Floats:
         """When each window opens and closes, as a Mac lives it: the last may run into the next week."""

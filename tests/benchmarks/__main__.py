@@ -24,7 +24,10 @@ RATIOS = (
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
-    "parts", nargs="*", default=["ratios", "policies", "survey"], help="or one function of RATIOS"
+    "parts",
+    nargs="*",
+    default=["ratios", "policies", "tightness", "survey"],
+    help="or one function of RATIOS",
 )
 parser.add_argument(
     "--nv-ingest", type=Path, help="the nv-ingest 25.6.2 wheel; without it, its rows are left out"
@@ -39,6 +42,6 @@ with tempfile.TemporaryDirectory() as scratch:
     if chosen := [ratio for ratio in RATIOS if {"ratios", ratio.__name__} & set(options.parts)]:
         rows = (row for ratio in chosen for row in ratio(options))
         markdown(["Work", "The kit", "Baseline", "Its figure", "Ratio", "Target"], rows)
-    for part in (scaling.policies, survey):
+    for part in (scaling.policies, deadline.tightness, survey):
         if part.__name__ in options.parts:
             part(options)

@@ -3,10 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
+
 import minions_nb as mn
 
 from ..simpy_models import pull_queue
-from .measure import FOUR, SIZES, faster, in_turns, office, once, seconds, within
+from ..sizing.test_earliest import ratio_to_p50
+from .measure import FOUR, SIZES, faster, in_turns, markdown, office, once, seconds, within
 
 NIGHTS = [(day * 86400 + 19 * 3600, day * 86400 + 31 * 3600) for day in range(4)]
 NIGHTS.append((4 * 86400 + 19 * 3600, 7 * 86400 + 7 * 3600))
@@ -53,3 +56,9 @@ def searches(options):
         forecast, *others = in_turns(*calls, repeat=1 if hosts > 1000 else 5)
         for name, ours in zip(("most_records", "fewest_macs"), others, strict=True):
             yield within(f"`{name}`, {hosts:,} Macs", ours, "one forecast", forecast, "3x")
+
+
+def tightness(options):
+    ratios = np.array([ratio_to_p50(seed) for seed in range(100, 400)])
+    row = f"{np.mean(abs(ratios - 1) < 0.1):.0%}", f"{1 - np.median(ratios):.1%}", f"{1 - ratios.min():.0%}"
+    markdown(["Within 10% of P50", "Median shortfall", "Worst"], [row])
