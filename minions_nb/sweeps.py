@@ -160,7 +160,7 @@ def sweep(
     if not odds and (runs, seed, executor) != (None, None, None):
         raise InputError("runs, seed and executor are the forecast's; pass odds=True to run one for each row")
     has_throughput = s.has_throughput or bool(axes.keys() & {"records_per_second", "fleet"})
-    refuse([f"{name}: {why}" for name in axes if (why := _why_idle(s, name, axes, has_throughput, odds))])
+    refuse([f"{name}: {why}" for name in axes if (why := why_idle(s, name, axes, has_throughput, odds))])
     grid = _Grid(listed)
     results = grid.results(s)
     if odds and EARLIEST not in results:
@@ -189,7 +189,7 @@ def _check_size(rows: int, axes: int, odds: bool, max_rows: int | None) -> None:
         )
 
 
-def _why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool, odds: bool) -> str | None:
+def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool, odds: bool) -> str | None:
     """Why an axis can change nothing or would mislead, and what to do; or None if it is fine."""
     moves_the_deadline = name == "start" and s.deadline_is_a_moment
     if name in COST_FIELDS:

@@ -1,7 +1,9 @@
 """The notebooks and the review in a real browser: `uv run pytest tests -m browser`."""
 
+import re
 import time
 
+import nbformat
 import pandas as pd
 import pytest
 
@@ -46,6 +48,35 @@ def test_a_notebook_runs_and_its_slider_changes_the_picture(page, lab, path, tmp
         assert time.monotonic() < give_up
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") == 960
     page.screenshot(path=tmp_path / "notebook.png")
+    browsing.stop_kernel(page)
+
+
+def test_a_dragged_forecast_previews_and_then_settles_by_itself(page, lab, tmp_path):
+    s = FOUR.replace(records_per_second=97, deadline_seconds="50 min")
+    code = f"import minions_nb as mn\nmn.explore.forecast(mn.{s!r}, ['throughput_scale'])"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, f"{lab['root_dir']}/notebooks/drag.ipynb")
+    browsing.run_notebook(page, lab, "drag")
+    picture = page.locator("img.widget-image")
+    # An SVG's text cannot be read through its <img>, so keep each one as the page receives it.
+    picture.evaluate("""() => {
+        const address = URL.createObjectURL;
+        window.pictures = [];
+        URL.createObjectURL = blob => (blob.text().then(svg => pictures.push(svg)), address(blob));
+    }""")
+    page.locator(".noUi-handle").hover()
+    track = page.locator(".noUi-target").bounding_box()
+    page.mouse.down()
+    page.mouse.move(track["x"] + 0.48 * track["width"] - 8, track["y"], steps=5)
+    page.mouse.up()
+    page.wait_for_function("pictures.at(-1)?.includes('200 runs')", timeout=30_000)
+    first, *_, last = page.evaluate("pictures")
+    assert "Preview" in first and "Preview" not in last
+    scale = page.locator(".widget-text input").input_value()
+    answer = mn.forecast(s.replace(throughput_scale=scale))
+    assert scale != "1" and repr(answer) in " ".join(re.findall(r">([^<]+)</text>", last))
+    page.screenshot(path=tmp_path / "settled.png")
     browsing.stop_kernel(page)
 
 

@@ -86,6 +86,19 @@ def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
     return sorted(value for value in rounded if field.allows(value))
 
 
+class _Slider(w.IntSlider):  # type: ignore[misc]
+    """Tells a move made in the browser from one made in Python."""
+
+    is_dragged = False
+
+    def set_state(self, sync_data: Mapping[str, object]) -> None:
+        self.is_dragged = True
+        try:
+            super().set_state(sync_data)
+        finally:
+            self.is_dragged = False
+
+
 class Entry(Control):
     """A box to type in, with a slider if the field has a span. Blank means "not given"."""
 
@@ -96,7 +109,7 @@ class Entry(Control):
         self.text = w.Text(
             continuous_update=False, placeholder="not set", layout={"width": "105px" if span else "265px"}
         )
-        self.slider = w.IntSlider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "160px"})
+        self.slider = _Slider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "160px"})
         self.text.observe(lambda change: self._entered(change["new"].strip() or None), "value")
         self.slider.observe(lambda change: self._entered(self.stops[change["new"]]), "value")
         super().__init__(field.label, value, [self.slider, self.text] if span else [self.text])

@@ -1,6 +1,8 @@
 """Explorers of a Scenario. `.scenario` is the one on show, ready to save."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,30 +12,41 @@ from ..plot.chart import Chart
 from ..read.model import Model, as_model, catalogue, same_model
 from ..scenario.derive import BELONGS_TO
 from ..scenario.scenario import Scenario, as_scenario
+from . import idle
 from .controls import Choice, Control, Entry, Inventory, stops
 from .live import Explorer
 
-_BUDGET = (
-    "records",
-    "vector_dimensions",
-    "cached_workers",
-    "shared_bytes_per_second",
-    "bytes_per_component",
-    "input_bytes_per_record",
-    "model_resident_bytes",
-    "deadline_seconds",
-)
+PREVIEW_RUNS = 10  # steady, as the draws are stratified
 _MEMORY = ("model_resident_bytes", "extra_memory_bytes", "workers")
-_FORECAST = (
-    "records",
-    "deadline_seconds",
-    "records_per_second",
-    "records_per_task",
-    "shared_bytes_per_second",
-    "mean_seconds_between_interruptions",
-    "start",
-    "schedule",
-)
+_FINISH = ("throughput_scale", "workers", "schedule")
+_SCHEDULES = ("Sat-Sun", "Mon-Fri 19:00-07:00", "Mon-Fri 19:00-07:00; Sat-Sun", "always")
+
+
+def _budget_fields(s: Scenario) -> list[str]:
+    return [
+        "records",
+        *(_FINISH if s.has_throughput else ()),
+        *s.output_fields,
+        "cached_workers",
+        "shared_bytes_per_second",
+        "input_bytes_per_record",
+        "model_resident_bytes",
+        "deadline_seconds",
+    ]
+
+
+def _forecast_fields(s: Scenario) -> list[str]:
+    return [
+        "records",
+        "deadline_seconds",
+        "throughput_scale" if s.has_throughput else "records_per_second",
+        "throughput_error",
+        "records_per_task",
+        "shared_bytes_per_second",
+        "mean_seconds_between_interruptions",
+        "start",
+        "schedule",
+    ]
 
 
 def _span(s: Scenario, name: str) -> tuple[float, float] | None:
@@ -61,8 +74,11 @@ class ScenarioExplorer(Explorer):
         scenario: Scenario,
         fields: Sequence[str],
         chart: Callable[[Scenario], Chart],
+        why_idle: idle.WhyIdle,
         others: Mapping[str, Control] | None = None,
+        preview: Callable[[Scenario], Chart] | None = None,
     ) -> None:
+        self._why_idle, self._preview, self.has_preview = why_idle, preview or chart, preview is not None
         self._base, self._chart = as_scenario(scenario), chart
         self._fields = [fields] if isinstance(fields, str) else list(fields)
         refuse([unknown(name, Scenario.fields) for name in self._fields if name not in Scenario.fields])
@@ -74,6 +90,7 @@ class ScenarioExplorer(Explorer):
             ]
         )
         s = self._base
+        refuse([f"{name}: {why}" for name in self._fields if (why := why_idle(s, name, self._fields))])
         entries = {
             name: Entry(Scenario.fields[name], _showable(getattr(s, name)), _span(s, name))
             for name in self._fields
@@ -104,20 +121,36 @@ class ScenarioExplorer(Explorer):
             self.changes.pop(stale, None)
         super().changed(name, value)
 
-    def make_chart(self) -> Chart:
+    def _followed(self) -> Scenario:
         s = self.scenario
         self.follow({name: _showable(getattr(s, name)) for name in self._fields})
-        return self._chart(s)
+        self._on_show = s
+        return s
+
+    def make_chart(self) -> Chart:
+        return self._chart(self._followed())
+
+    def make_preview(self) -> Chart:
+        return self._preview(self._followed())
+
+    def note_on(self, name: str) -> str:
+        # A control may be idle only until another is set, as a schedule is until there is a rate.
+        why = self._why_idle(self._on_show, name, ()) if name in self._fields else None
+        return f"{Scenario.fields[name].label}: {why}" if why else ""
 
 
-def budget(scenario: Scenario, fields: Sequence[str] = _BUDGET) -> ScenarioExplorer:
-    """Memory headroom per Mac and the transfer bound, with a slider for each of `fields`."""
-    return ScenarioExplorer(scenario, fields, plot.budget)
+def budget(scenario: Scenario, fields: Sequence[str] | None = None) -> ScenarioExplorer:
+    """Memory headroom per Mac and the bound, with a slider for each of `fields`.
+
+    With a throughput it shows the earliest finish, and the rates, the Macs and their schedule move too.
+    """
+    s = as_scenario(scenario)
+    return ScenarioExplorer(s, _budget_fields(s) if fields is None else fields, plot.budget, idle.in_budget)
 
 
 def headroom(scenario: Scenario, fields: Sequence[str] = _MEMORY) -> ScenarioExplorer:
     """Memory headroom per Mac as the model grows."""
-    return ScenarioExplorer(scenario, fields, plot.headroom)
+    return ScenarioExplorer(scenario, fields, plot.headroom, idle.in_headroom)
 
 
 def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExplorer:
@@ -130,34 +163,78 @@ def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExp
     ]
     choices = ({} if s.model else {"as in the scenario": None}) | {model.name: model for model in known}
     others = {"fleet": Inventory(), "model": Choice("Model", choices, s.model_sizes)}
-    return ScenarioExplorer(s, ("model_resident_bytes", "extra_memory_bytes"), plot.headroom, others)
+    fields = "model_resident_bytes", "extra_memory_bytes"
+    return ScenarioExplorer(s, fields, plot.headroom, idle.in_headroom, others)
 
 
-def sweep(scenario: Scenario, x: str = "records", y: str = "shared_bytes_per_second") -> ScenarioExplorer:
-    """A heat map of the bound over any two fields, with sliders for the others."""
-    names = [name for name in _BUDGET if name != "deadline_seconds"] + ["workers", "model_download_bytes"]
-    refuse([unknown(name, names) for name in (x, y) if name not in names])
+def _axis(s: Scenario, name: str) -> list[float]:
+    """Up to about 30 of a slider's stops, with both its ends."""
+    every = stops(Scenario.fields[name], _span(s, name) or (0, 1))
+    return sorted({*every[:: 1 + len(every) // 30], every[-1]})
+
+
+def _schedule_axis(s: Scenario) -> dict[str, str | None]:
+    """Some usual schedules, and the scenario's own."""
+    usual: dict[str, str | None] = {schedule: schedule for schedule in _SCHEDULES}
+    if s.schedule is None and s.source("schedule") == "the fleet":
+        return usual | {"as listed": None}
+    return usual | {s.schedule or "always": s.schedule}
+
+
+def _default_axes(s: Scenario, x: str | None, y: str | None) -> tuple[str, str]:
+    """With a throughput, the quantities that move the earliest finish most."""
+    ranked = ["shared_bytes_per_second"]
+    if s.has_throughput:
+        ranked = [name for name in sweeps.sensitivity(s).index if name not in ("records", "schedule")]
+    x = x or next(name for name in ("records", *ranked) if name != y)
+    return x, y or next(name for name in (*ranked, "records") if name != x)
+
+
+def sweep(scenario: Scenario, x: str | None = None, y: str | None = None) -> ScenarioExplorer:
+    """A heat map of the bound over any two fields, with sliders for the others.
+
+    It starts with records against the link. With a throughput it maps the earliest finish, and starts
+    with records against the input that moves it most.
+    """
+    base = as_scenario(scenario)
+    movable = _budget_fields(base)
+    names = [name for name in (*movable, "workers", "model_download_bytes") if name != "deadline_seconds"]
+    x, y = _default_axes(base, x, y)
+    for name in (x, y):
+        if name not in names:
+            why = idle.in_budget(base, name, ()) if name in Scenario.fields else None
+            raise InputError(f"{name}: {why}" if why else unknown(name, names))
     labels = {Scenario.fields[name].label: name for name in names}
     axes = {"x": Choice("Across", labels, x), "y": Choice("Up", labels, y)}
-    base = as_scenario(scenario)
-    spans = {name: stops(Scenario.fields[name], _span(base, name) or (0, 1)) for name in names}
-    values = {name: np.array(every[:: 1 + len(every) // 30]) for name, every in spans.items()}
+    numbers = {name: np.array(_axis(base, name)) for name in names if name != "schedule"}
 
     def chart(s: Scenario) -> Chart:
         across, up = axes["x"].value, axes["y"].value
-        if across == up or not {across, up} <= values.keys():
+        if across == up or across not in names or up not in names:
             raise InputError("Choose two different fields for the axes")
-        return plot.sweep(sweeps.sweep(s, **{across: values[across], up: values[up]}), across, up, current=s)  # type: ignore[arg-type]
+        values: dict[str, Any] = {
+            name: _schedule_axis(s) if name == "schedule" else numbers[name] for name in (across, up)
+        }
+        return plot.sweep(sweeps.sweep(s, **values), across, up, current=s)
 
-    fields = [name for name in _BUDGET if name != "model_resident_bytes"]
-    return ScenarioExplorer(base, fields, chart, axes)
+    fields = [name for name in movable if name != "model_resident_bytes"]
+    return ScenarioExplorer(base, fields, chart, idle.in_budget, axes)
 
 
-def forecast(scenario: Scenario, fields: Sequence[str] = _FORECAST, runs: int = 20) -> ScenarioExplorer:
-    """The burn-down as the job, the schedule and the link change. Few `runs` keep it quick."""
-    from ..deadline.forecasts import forecast
+def forecast(
+    scenario: Scenario, fields: Sequence[str] | None = None, runs: int | None = None
+) -> ScenarioExplorer:
+    """The burn-down as the job, the rates, the schedule and the link change.
 
-    def chart(s: Scenario) -> Chart:
+    It shows what `forecast` gives with these `runs` (200). During a drag it previews with fewer.
+    """
+    from ..deadline.forecasts import RUNS, checked_runs, forecast
+
+    s, all_runs = as_scenario(scenario), checked_runs(RUNS if runs is None else runs)
+
+    def burndown(s: Scenario, runs: int = all_runs) -> Chart:
         return plot.burndown(forecast(s, runs))
 
-    return ScenarioExplorer(scenario, fields, chart)
+    preview = partial(burndown, runs=PREVIEW_RUNS) if all_runs > PREVIEW_RUNS else None
+    fields = _forecast_fields(s) if fields is None else fields
+    return ScenarioExplorer(s, fields, burndown, idle.in_forecast, preview=preview)

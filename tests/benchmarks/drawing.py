@@ -53,14 +53,14 @@ def interact_twin(name):
 
     def new_figure(stop):
         explorer.changes[field] = stops[stop]
-        png = explorer.make_chart().render("png", 192)
+        png = explorer.make_preview().render("png", 192)
         display({"image/png": png}, metadata={"image/png": {"width": 960}}, raw=True)
 
     return ipywidgets.interactive(new_figure, stop=(0, len(stops) - 1))
 
 
 def in_kernel():
-    """Per explorer, the median seconds of a move and of its twin's move. They take turns."""
+    """Per explorer, the median seconds of a drag's step and of its twin's. They take turns."""
     times = {}
     for name, (make, field) in EXPLORERS.items():
         explorer, twin = make(), interact_twin(name)
@@ -68,7 +68,7 @@ def in_kernel():
         ours, theirs = explorer.controls[field].slider, twin.children[0]
         stops = [stop for stop in range(ours.max // 3, ours.max + 1) if stop != ours.value][:MOVES]
         moves = [
-            [once(partial(setattr, slider, "value", stop)) for slider in (ours, theirs)] for stop in stops
+            [once(partial(slider.set_state, {"value": stop})) for slider in (ours, theirs)] for stop in stops
         ]
         times[name] = np.median(moves, axis=0).tolist()
         assert explorer.error is None
@@ -89,7 +89,7 @@ def explorers(options):
     )
     nbclient.execute(_notebook(code), cwd=str(ROOT))
     for name, (ours, twin) in json.loads(result.read_text()).items():
-        target = "none: both simulate 20 runs" if name == "forecast" else "10x"
+        target = "none: both preview 10 runs" if name == "forecast" else "10x"
         yield faster(f"`explore.{name}`, slider to picture", ours, TWIN, twin, target)
 
 

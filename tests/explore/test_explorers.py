@@ -1,3 +1,4 @@
+import asyncio
 import io
 import time
 from base64 import b64decode
@@ -5,15 +6,17 @@ from collections import Counter
 from datetime import datetime
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from PIL import Image
 
 import minions_nb as mn
 from minions_nb.explore.controls import Choice, Entry
-from tests.common import BOUND, FOUR, OFFICE
+from tests.common import BOUND, FOUR, OFFICE, refused
 
 TIMED = FOUR.replace(deadline_seconds="10 min")
 SMALL_OFFICE = OFFICE.replace(records="4M")
+RATED = FOUR.replace(records_per_second=97, start="Fri 19:00", deadline_seconds="50 min")
 STAGE = mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20)
 GROUP = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
 LOAD = mn.loads.burst(2, 20)
@@ -158,12 +161,111 @@ def test_another_model_brings_its_own_size():
     )
 
 
+@pytest.mark.parametrize("make", [mn.explore.budget, mn.explore.sweep])
+@pytest.mark.parametrize(
+    ("name", "value"), [("throughput_scale", 3), ("workers", 2), ("schedule", "Sat-Sun")]
+)
+def test_with_a_throughput_the_macs_move_the_chart(make, name, value):
+    explorer = make(RATED)
+    before = explorer.image.value
+    explorer.controls[name].value = value
+    assert explorer.error is None and explorer.image.value != before
+    assert name not in make(FOUR).controls
+
+
+@pytest.mark.parametrize("s", [RATED, SMALL_OFFICE], ids=["sizes", "fleet"])
+@pytest.mark.parametrize("axis", ["throughput_scale", "workers", "schedule"])
+def test_the_macs_can_be_either_axis(s, axis):
+    for axes in ((axis, "records"), ("records", axis)):
+        assert mn.explore.sweep(s, *axes).chart.data[axis].nunique() > 3
+
+
+def test_the_default_axes_are_those_that_matter():
+    def up(s):
+        return mn.explore.sweep(s).controls["y"].value
+
+    assert up(RATED) == "throughput_scale"
+    assert up(RATED.replace(records_per_second=1e6)) == up(FOUR) == "shared_bytes_per_second"
+
+
+@pytest.mark.parametrize(
+    ("make", "s", "field", "advice"),
+    [
+        (mn.explore.budget, FOUR, "schedule", "give records_per_second"),
+        (mn.explore.budget, RATED, "throughput_error", "explore.forecast"),
+        (mn.explore.headroom, FOUR, "records", "explore.budget"),
+        (mn.explore.headroom, FOUR, "model_download_bytes", "explore.budget"),
+        (mn.explore.forecast, RATED, "price_per_kwh", "cost"),
+        (mn.explore.forecast, RATED, "task_timeout_seconds", "give a schedule"),
+        (mn.explore.sweep, FOUR, "throughput_scale", "give records_per_second"),
+    ],
+)
+def test_a_control_that_can_change_nothing_is_refused(make, s, field, advice):
+    with refused(f"{field}: .*{advice}"):
+        make(s, field)
+
+
+def test_a_control_that_waits_on_another_says_so():
+    explorer = mn.explore.budget(FOUR, ["records_per_second", "schedule"])
+    explorer.controls["schedule"].value = "Sat-Sun"
+    assert "without a throughput" in explorer.status.value
+    explorer.controls["records_per_second"].value = 5
+    assert explorer.status.value == ""
+
+
+def test_a_hidden_move_shows_why():
+    fleet = pd.DataFrame({"host": ["a", "b"], "memory": 32, "records_per_second": [50, 90]})
+    explorer = mn.explore.forecast(FOUR.replace(fleet=fleet), ["records_per_second"], runs=4)
+    explorer.controls["records_per_second"].value = 5
+    assert "column wins" in explorer.error
+
+
+def test_a_rate_can_be_typed_where_there_is_none():
+    explorer = mn.explore.forecast(TIMED)
+    assert "throughput" in explorer.error
+    explorer.controls["records_per_second"].text.value = "97"
+    assert explorer.chart.finding == repr(mn.forecast(TIMED.replace(records_per_second=97)))
+
+
+def test_a_typed_day_and_the_task_size_follow_their_causes():
+    explorer = mn.explore.forecast(RATED, runs=4)
+    controls, task_records = explorer.controls, RATED.records_per_task
+    controls["deadline_seconds"].text.value = "Mon 07:00"
+    controls["start"].text.value = "Sun 07:00"
+    assert explorer.scenario.deadline_seconds == 86_400
+    controls["start"].text.value = "2027-01-08 19:00"
+    controls["deadline_seconds"].text.value = "2027-01-09"
+    assert explorer.scenario.deadline_seconds == 5 * 3600
+    controls["records"].value = 1000
+    assert controls["records_per_task"].value == explorer.scenario.records_per_task < task_records
+
+
+@pytest.mark.parametrize("ending", ["rest", "ask", "set"])
+def test_a_drag_previews_and_then_gives_the_forecasts_answer(ending):
+    explorer = mn.explore.forecast(RATED)
+    slider = explorer.controls["throughput_scale"].slider
+
+    async def drag():
+        slider.set_state({"value": slider.value - 1})  # as the browser does
+        assert b"Preview" in bytes(explorer.image.value) and b"10 runs" in bytes(explorer.image.value)
+        if ending == "rest":
+            await asyncio.sleep(0.6)
+        elif ending == "ask":
+            assert "200 runs" in explorer.chart.footer
+        else:
+            slider.value -= 1
+        assert b"Preview" not in bytes(explorer.image.value) and b"200 runs" in bytes(explorer.image.value)
+
+    asyncio.run(drag())
+    assert explorer.chart.finding == repr(mn.forecast(explorer.scenario)) != repr(mn.forecast(RATED))
+
+
 def test_long_work_shows_progress(monkeypatch):
     monkeypatch.setattr("minions_nb.basics.running._QUIET_SECONDS", 0)
     explorer, said = mn.explore.forecast(SMALL_OFFICE), []
     explorer.status.observe(lambda change: said.append(change["new"]), "value")
     explorer.controls["records"].value = "5M"
-    assert any("Forecasting" in text and "/20" in text for text in said) and said[-1] == ""
+    assert any("Forecasting" in text and "/200" in text for text in said) and said[-1] == ""
 
 
 @pytest.mark.parametrize(("slow_step", "follows"), [("_canvas", True), ("make_chart", False)])
