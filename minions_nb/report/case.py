@@ -65,6 +65,11 @@ class Case:
         return "This is a bound, not a finish time. It leaves out compute, which often takes far longer."
 
     @property
+    def counts_every_download(self) -> bool:
+        """False where the job can end before every Mac has the model, so the budget's total need not move."""
+        return self.forecast is None or self.bound.seconds <= self.bound.earliest_seconds
+
+    @property
     def numbers(self) -> dict[str, str]:
         s, b = self.scenario, self.bound
         spare = self.headroom.loc[self.headroom["fits"], "headroom_bytes"]
@@ -73,20 +78,21 @@ class Case:
             "Memory needed per Mac": human.memory(s.required_memory_bytes),
         }
         if b.usable_workers:
-            numbers |= {
-                "Least headroom": human.memory(spare.min()),
-                "Data to move": human.size(b.results["total_transfer_bytes"]),
-                "Transfers take at least": human.duration(b.seconds),
-            }
+            numbers["Least headroom"] = human.memory(spare.min())
+            if self.counts_every_download:
+                numbers["Data to move"] = human.size(b.results["total_transfer_bytes"])
+            least_seconds = b.seconds if self.forecast is None else b.floor_seconds
+            numbers["Transfers take at least"] = human.duration(least_seconds)
         else:
             numbers["Most that a Mac has"] = human.memory(self.headroom["available_memory_bytes"].max())
         if s.deadline_seconds:
             numbers["Deadline"] = human.duration(s.deadline_seconds)
         if self.forecast is not None:
             summary = self.forecast.summary
+            numbers["Earliest finish at the given rates"] = human.duration(b.earliest_seconds)
             numbers["Forecast finish, P90"] = human.duration(summary["p90_seconds"])
             if s.deadline_seconds:
-                numbers["Odds of meeting it"] = human.percent(summary["on_time_probability"])
+                numbers["Odds of meeting it"] = human.odds(summary["on_time_probability"])
         return numbers
 
     @property
@@ -111,7 +117,8 @@ class Case:
             return
         if self.forecast is not None:
             yield from self._forecast_flips(self.forecast)
-        if s.deadline_seconds and (self.forecast is None or self.bound.verdict != "not ruled out"):
+            yield from self._earliest_flips()
+        elif s.deadline_seconds:
             yield from self._bound_flips()
         spare = hosts.loc[hosts["fits"], "headroom_bytes"]
         last = f", and the last at {human.memory(spare.max())} more" if spare.max() > spare.min() else ""
@@ -120,19 +127,36 @@ class Case:
 
     def _bound_flips(self) -> Iterator[str]:
         s = self.scenario
+        if self.bound.verdict != "not ruled out":
+            yield f"Transfers, before any compute, would fit within the deadline with {self._ways()}."
+            return
         records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
         assert link is not None
-        if self.bound.verdict == "not ruled out":
-            most = units.COUNT.limit(records or 0, up=False)
-            yield f"Transfers alone would miss the deadline above {most} records."
-            yield f"They would also miss it on a link slower than {units.LINK.limit(link, up=True)}."
-            return
-        ways = [f"a link of {units.LINK.limit(link, up=True)} or faster"]
-        ways += [f"at most {units.COUNT.limit(records, up=False)} records"] if records else []
-        for field, words in (("workers", "only the first {}"), ("cached_workers", "the model already on {}")):
-            if (count := solve(s, field).value) is not None:
-                ways.append(words.format(human.plural(count, "Mac")))
-        yield f"Transfers, before any compute, would fit within the deadline with {', or with '.join(ways)}."
+        most = units.COUNT.limit(records or 0, up=False)
+        yield f"Transfers alone would miss the deadline above {most} records."
+        yield f"They would also miss it on a link slower than {units.LINK.limit(link, up=True)}."
+
+    def _earliest_flips(self) -> Iterator[str]:
+        if self.bound.verdict in ("too slow", "ruled out") and (ways := self._ways()):
+            yield f"The earliest finish would just meet the deadline with {ways}. Good odds take more."
+
+    def _ways(self) -> str:
+        """Each change that would alone bring a bound that misses the deadline within it."""
+        s, ways = self.scenario, []
+        if s.has_throughput and (scale := solve(s, "throughput_scale").value):
+            ways.append(f"rates {units.NUMBER.limit(scale / s.throughput_scale, up=True)} times as high")
+        if link := solve(s, "shared_bytes_per_second").value:
+            ways.append(f"a link of {units.LINK.limit(link, up=True)} or faster")
+        if records := solve(s, "records").value:
+            ways.append(f"at most {units.COUNT.limit(records, up=False)} records")
+        if workers := solve(s, "workers").value:
+            if not s.has_throughput:
+                ways.append(f"only the first {human.plural(workers, 'Mac')}")
+            elif workers > s.workers:
+                ways.append(human.plural(workers, "Mac"))
+        if (cached := solve(s, "cached_workers").value) is not None:
+            ways.append(f"the model already on {human.plural(cached, 'Mac')}")
+        return ", or with ".join(ways)
 
     def _forecast_flips(self, result: "Forecast") -> Iterator[str]:
         p90 = result.summary["p90_seconds"]
@@ -150,7 +174,10 @@ class Case:
         """The inputs that would answer more."""
         s = self.scenario
         if not s.deadline_seconds:
-            yield "A deadline (deadline_seconds) would show whether transfers alone rule the job out."
+            shows = (
+                "the odds of meeting it" if s.has_throughput else "whether transfers alone rule the job out"
+            )
+            yield f"A deadline (deadline_seconds) would show {shows}."
         if not s.has_throughput and self.bound.verdict != "ruled out":
             yield "Throughput measured on one Mac (records_per_second) would give a finish time, with odds."
         if not s.hosts.name.any():

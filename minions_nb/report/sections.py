@@ -47,11 +47,18 @@ def fleet(case: Case) -> Iterator[Section]:
 
 
 def transfers(case: Case) -> Iterator[Section]:
-    if case.bound.usable_workers:
-        yield Section("Where the bytes go", "Bound", [plot.transfer(case.scenario)])
-        against = " against the deadline" if case.scenario.deadline_seconds else ""
-        yield Section(f"Transfer time{against}", "Bound", [plot.bound(case.scenario)])
-        yield Section("What matters most to transfer time", "Bound", [plot.sensitivity(case.scenario)])
+    s = case.scenario
+    if not case.bound.usable_workers:
+        return
+    if case.counts_every_download:
+        yield Section("Where the bytes go", "Bound", [plot.transfer(s)])
+    else:
+        text = "The job can finish before every Mac has the model, so not every download need cross the link."
+        yield Section("Where the bytes go", "Bound", text=text)
+    time = "the earliest finish" if s.has_throughput else "transfer time"
+    against = " against the deadline" if s.deadline_seconds else ""
+    yield Section(f"{time.capitalize()}{against}", "Bound", [plot.bound(s)])
+    yield Section(f"What matters most to {time}", "Bound", [plot.sensitivity(s)])
 
 
 def finish(case: Case) -> Iterator[Section]:

@@ -103,3 +103,32 @@ def test_what_would_flip_it_does(review):
     enough = re.search(r"on time with a deadline of (.*?min)", first_screen(page := review(late)))[1]
     assert mn.forecast(late.replace(deadline_seconds=enough)).summary["verdict"] == "on time"
     assert re.search(r"Schedule\s+always\s+default", words(page))
+
+
+def test_no_answer_beside_a_forecast_disagrees_with_it(review):
+    few_have_it = FOUR.replace(
+        available_memory_bytes="32 GB",
+        workers=200,
+        cached_workers=4,
+        model_download_bytes="15 GB",
+        records=60_000,
+        records_per_second=10,
+        deadline_seconds="1h",
+    )
+    page = review(few_have_it)
+    said = " ".join([words(page), *(svg.decode() for svg in attached(page, "image/svg+xml"))])
+    assert "On time" in first_screen(page) and "100%" not in words(page)
+    assert set(re.findall(r"at least\s+([\d.]+ (?:s|min|h))\b", said)) == {"3.04 s"}  # 304 MB at 100 MB/s
+    assert not re.search("Use fewer Macs|Transfers alone would|before any compute|must cross", said)
+    assert re.search(r"Earliest finish at the given rates\s+2[45][\d.]* min", first_screen(page))
+    assert re.search(r"Error in all rates\s+10%\s+default", words(page))
+    assert re.search(r"Records per task\s+\d+\s+chosen to suit the job", words(page))
+
+
+def test_a_job_that_is_too_slow_is_told_what_would_bring_its_finish_in(review):
+    late = FOUR.replace(available_memory_bytes="8 GB", records_per_second=97, deadline_seconds="30 min")
+    screen = first_screen(review(late))
+    scale, workers = re.search(r"with rates ([\d.]+) times as high.* with (\d+) Macs", screen).groups()
+    for change in ({"throughput_scale": scale}, {"workers": workers}):
+        assert 1500 < mn.budget(late.replace(**change))["earliest_finish_seconds"].item() <= 1800
+    assert "Transfers, before any compute" not in screen
