@@ -1,6 +1,6 @@
 """Explorers of a Scenario. `.scenario` is the one on show, ready to save."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -175,10 +175,7 @@ def _axis(s: Scenario, name: str) -> list[float]:
 
 def _schedule_axis(s: Scenario) -> dict[str, str | None]:
     """Some usual schedules, and the scenario's own."""
-    usual: dict[str, str | None] = {schedule: schedule for schedule in _SCHEDULES}
-    if s.schedule is None and s.source("schedule") == "the fleet":
-        return usual | {"as listed": None}
-    return usual | {s.schedule or "always": s.schedule}
+    return {schedule: schedule for schedule in _SCHEDULES} | {s.schedule or "as listed": s.schedule}
 
 
 def _default_axes(s: Scenario, x: str | None, y: str | None) -> tuple[str, str]:
@@ -212,13 +209,25 @@ def sweep(scenario: Scenario, x: str | None = None, y: str | None = None) -> Sce
         across, up = axes["x"].value, axes["y"].value
         if across == up or across not in names or up not in names:
             raise InputError("Choose two different fields for the axes")
+        if "schedule" in (across, up) and s.source("schedule") == "default":
+            s = s.replace(schedule="always")
         values: dict[str, Any] = {
             name: _schedule_axis(s) if name == "schedule" else numbers[name] for name in (across, up)
         }
-        return plot.sweep(sweeps.sweep(s, **values), across, up, current=s)
+        current = None if is_unmarked(s) else s
+        return plot.sweep(sweeps.sweep(s, **values), across, up, current=current)
+
+    def is_unmarked(s: Scenario) -> bool:
+        """The chart places a scenario by its fields, and a fleet's own schedules are not one."""
+        return "schedule" in (axes["x"].value, axes["y"].value) and s.source("schedule") == "the fleet"
+
+    def why_idle(s: Scenario, name: str, moving: Collection[str]) -> str | None:
+        if not moving and is_unmarked(s) and name in (axes["x"].value, axes["y"].value):
+            return "is an axis, so it moves only the scenario's mark; type a schedule to see that"
+        return idle.in_budget(s, name, moving)
 
     fields = [name for name in movable if name != "model_resident_bytes"]
-    return ScenarioExplorer(base, fields, chart, idle.in_budget, axes)
+    return ScenarioExplorer(base, fields, chart, why_idle, axes)
 
 
 def forecast(

@@ -180,6 +180,13 @@ def test_the_macs_can_be_either_axis(s, axis):
         assert mn.explore.sweep(s, *axes).chart.data[axis].nunique() > 3
 
 
+def test_a_schedule_axis_marks_the_scenario_or_says_why_not():
+    assert "is marked" in mn.explore.sweep(RATED, "records", "schedule").chart.footer
+    explorer = mn.explore.sweep(SMALL_OFFICE, "records", "schedule")
+    explorer.controls["records"].value = "5M"
+    assert "type a schedule" in explorer.status.value and "outside" not in explorer.chart.footer
+
+
 def test_the_default_axes_are_those_that_matter():
     def up(s):
         return mn.explore.sweep(s).controls["y"].value
