@@ -17,6 +17,7 @@ from .plot.chart import Chart as Chart
 from .read.inventory import read_fleet as read_fleet
 from .read.model import Model as Model
 from .read.model import read_model as read_model
+from .read.readings import reading as reading
 from .read.traces import read_load as read_load
 from .report import review as review
 from .scaling import loads as loads

@@ -173,7 +173,7 @@ def sweep(
         runs = argument("runs", 200 if runs is None else runs, units.COUNT, positive=True)
         frame[ODDS] = grid.odds(s, runs, seed or 0, executor, possible)
     codes = np.zeros(rows, np.int8)
-    frame["held"] = pd.Categorical.from_codes(codes, pd.Index([_held(s, axes)]), validate=False)
+    frame["held"] = pd.Categorical.from_codes(codes, pd.Index([_held(s, axes, runs)]), validate=False)
     return frame
 
 
@@ -220,14 +220,19 @@ def drivers(s: Scenario) -> tuple[str, ...]:
     return ("records", "throughput_scale", *transfers) if s.has_throughput else ("records", *transfers)
 
 
-def _held(s: Scenario, axes: Collection[str]) -> str:
+def _held(s: Scenario, axes: Collection[str], runs: int | None) -> str:
     """The inputs that were not swept, in a sentence."""
     moving = {*axes, *(name for axis in axes for name in BELONGS_TO.get(axis, ()))}
     if s.throughput_scale == 1:
         moving.add("throughput_scale")
-    words = [
-        f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in drivers(s) if name not in moving
-    ]
+    names = list(drivers(s))
+    if s.has_throughput and s.arriving_records_per_second:
+        names.append("arriving_records_per_second")
+    if runs:
+        names.append("throughput_error")
+    words = [f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in names if name not in moving]
+    if runs:
+        words.append(f"and {human.plural(runs, 'run')} of each case")
     return f"With {', '.join(words)}." if words else ""
 
 

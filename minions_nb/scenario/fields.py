@@ -98,7 +98,7 @@ class ScenarioFields(Record):
         convert=_throughput,
         view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
     )
-    throughput_scale = Field[float]("Every rate, times", default=1, positive=True, most=1e9, span=(0.1, 10))
+    throughput_scale = Field[float]("Rate multiplier", default=1, positive=True, most=1e9, span=(0.1, 10))
     start = Field[str]("Start", None, default="Mon 00:00", convert=checked_moment)
     schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
     arriving_records_per_second = Field[float]("New records", units.RATE, default=0, span=(0.1, 1e4))

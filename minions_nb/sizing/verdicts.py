@@ -44,7 +44,7 @@ class Bound:
             return "too slow"
         if deadline_seconds is None:
             return "fits"
-        if self.has_rates:  # a run need not wait for every Mac's download
+        if self.scenario.has_throughput:  # a run need not wait for every Mac's download
             return "not ruled out"
         return "use fewer Macs" if self.seconds > deadline_seconds else "not ruled out"
 
@@ -54,6 +54,8 @@ class Bound:
         if not self.usable_workers:
             return f"Ruled out: {why_none(s)[1]}"
         least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
+        if s.has_throughput:
+            least = floor
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
         if self.has_rates and self.verdict != "ruled out":
             return self._finding_at_rates(deadline)
