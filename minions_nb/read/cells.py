@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,12 @@ class Table:
 
     frame: the cells. Its index holds the row numbers that messages cite.
     delimiter: what separated the cells, or a comma if they did not come from delimited text.
+    notes: whole sentences on what was left out or filled in, for a reader to pass into its reading.
     """
 
     frame: pd.DataFrame
     delimiter: str = ","
+    notes: list[str] = field(default_factory=list)
 
     def column(self, name: str) -> pd.Series:
         if (self.frame.columns == name).sum() > 1:
