@@ -106,7 +106,10 @@ class Forecast:
             return "availability" if self.bound.usable_workers else why_none(s)[0]
         p50, median = self.finish_seconds(0.5), self.median_run
         someone_there_seconds = self.crew.present_seconds(p50).max()
-        link_is_full = median.link_busy_seconds > 0.85 * someone_there_seconds
+        moved_bytes = (
+            median.records_done * s.resolved.demand.record_bytes + median.downloads * s.model_download_bytes
+        )
+        link_is_full = bool(moved_bytes / s.shared_bytes_per_second > 0.85 * someone_there_seconds)
         floor_seconds = self.bound.floor_seconds
         if link_is_full or floor_seconds > max(
             s.deadline_seconds or math.inf, min(p50, self.bound.earliest_seconds) / 4

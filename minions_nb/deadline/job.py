@@ -43,7 +43,6 @@ class Run(NamedTuple):
     availability_share: float = 1
     outcome: int = state.STALLED
     wasted_share: float = 0  # of the capacity that was there: lost tasks, and waiting for a task
-    link_busy_seconds: float = 0
     backlog_step_seconds: float = 1
     backlog: Floats = np.zeros(0)  # the records left at each such step
 
@@ -213,7 +212,9 @@ class Job:
         clock, queue, macs = arrays["clock"][0], arrays["queue"][0], arrays["macs"]
         rates, done = macs["records_per_second"], float(macs["done_records"].sum())
         lost = max(0, min(macs["lost_seconds"] @ rates, macs["compute_seconds"] @ rates - done))
-        spent = np.array([done, macs["link_seconds"] @ rates, macs["away_seconds"] @ rates + lost])
+        # A Mac that never got the model would not have been needed, however long it waited for that.
+        link_seconds = macs["link_seconds"] * (macs["download_bytes"] == 0) if done else macs["link_seconds"]
+        spent = np.array([done, link_seconds @ rates, macs["away_seconds"] @ rates + lost])
         compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
         idle = macs["idle_seconds"] @ rates
         lacked_model = np.count_nonzero(self._start["macs"]["download_bytes"])
@@ -230,7 +231,6 @@ class Job:
             download_seconds=float(macs["download_seconds"].sum()),
             rate_factor=factor,
             wasted_share=float((idle + lost) / ((idle + lost + spent[0] + spent[1]) or 1)),
-            link_busy_seconds=float(arrays["link"]["busy_seconds"][0]),
             compute_floor_seconds=float(arrays["job"]["records"][0] / rates.sum()),
             compute_share=compute_share,
             link_share=link_share,

@@ -48,5 +48,4 @@ def seconds_to_next_end(state: State) -> float:
 def advance(state: State, seconds: float) -> None:
     link = state.link[0]
     if link.transfers:
-        link.busy_seconds += seconds
         link.served_bytes += seconds * link.bytes_per_second / link.transfers

@@ -49,7 +49,6 @@ class Link:
     # What a transfer running since the link was last idle would have had. Ends are timed on this
     # count and not on the clock, so that a change in sharing never reorders them.
     served_bytes: float
-    busy_seconds: float
 
 
 class Queue:

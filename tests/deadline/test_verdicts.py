@@ -232,3 +232,9 @@ def test_it_runs_with_no_folder_for_the_cache(monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", os.path.join(os.devnull, "cache"))  # noqa: PTH118
     code = "import minions_nb as mn; print(mn.forecast(mn.read_scenario('data/scenarios/office.toml'), 2))"
     assert "median finish" in python("-c", code, cwd=ROOT).stdout
+
+
+def test_downloads_that_the_job_never_waits_for_are_not_the_cause():
+    s = FOUR.replace(available_memory_bytes="8 GB", workers=200, cached_workers=4, records_per_second=170)
+    assert mn.forecast(s, 4).summary["bottleneck"] == "compute"
+    assert mn.forecast(s.replace(records_per_task="500k"), 4).summary["bottleneck"] == "task size"
