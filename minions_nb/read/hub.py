@@ -1,4 +1,4 @@
-"""A model's file sizes from the Hugging Face Hub, with no weights downloaded."""
+"""A model's file sizes from the Hugging Face Hub, with only small files downloaded."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -8,9 +8,11 @@ from huggingface_hub import errors
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from ..basics.errors import InputError
-from .weights import Sizes, measure
+from .modules import Sizes, measure
+from .weights import BY_HAND, Repository
 
 TIMEOUT_SECONDS = 10
+MOST_GRAPH_BYTES = 10_000_000  # a larger ONNX file is mostly weights
 
 
 @lru_cache(maxsize=64)
@@ -19,8 +21,8 @@ def measure_on_hub(name: str, weights: str | None, revision: str | None) -> Size
         # The listing takes no time limit, so this call is the one that finds a dead network.
         commit = hub.model_info(name, revision=revision, timeout=TIMEOUT_SECONDS).sha
         tree = hub.list_repo_tree(name, recursive=True, revision=commit)
-        files = {entry.path: entry.size for entry in tree if isinstance(entry, hub.RepoFile)}
-        return measure(files, lambda file: _fetch(name, file, commit), weights)
+        files = {entry.path: entry.size or 0 for entry in tree if isinstance(entry, hub.RepoFile)}
+        return measure(Repository(files, lambda file: _fetch(name, file, commit), MOST_GRAPH_BYTES), weights)
     except InputError:
         raise
     except errors.GatedRepoError:
@@ -30,10 +32,18 @@ def measure_on_hub(name: str, weights: str | None, revision: str | None) -> Size
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         problem = "not found on the Hub; check the name, or run `hf auth login` if it is private"
     except errors.HfHubHTTPError as error:
-        problem = f"the Hub refused it (HTTP {error.response.status_code}); it may be missing or private"
+        problem = _refusal(error.response.status_code)
     except Exception as error:  # the Hub client lets its HTTP library's own errors through
         problem = f"cannot reach the Hub ({type(error).__name__}); offline, use a catalogue name or a folder"
-    raise InputError(f"{problem}. Or give model_download_bytes and model_resident_bytes yourself")
+    raise InputError(f"{problem}. Or {BY_HAND}")
+
+
+def _refusal(status: int) -> str:
+    if status in (401, 403, 404):
+        return f"the Hub refused it (HTTP {status}); it may be missing or private"
+    if status == 429:
+        return "the Hub is limiting requests (HTTP 429); try again in a few minutes"
+    return f"the Hub failed to answer (HTTP {status}); try again later"
 
 
 def _fetch(name: str, file: str, commit: str | None) -> Path:

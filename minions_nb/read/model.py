@@ -11,7 +11,8 @@ from ..basics import units
 from ..basics.errors import InputError, expect, located, unknown
 from ..basics.fields import Field, Record
 from .files import STARTER, PathLike
-from .weights import measure
+from .modules import measure
+from .weights import Repository
 
 
 class Model(Record):
@@ -45,7 +46,7 @@ def catalogue() -> tuple[Model, ...]:
 
 
 def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision: str | None = None) -> Model:
-    """Sizes of a model in a folder, the catalogue or the Hub. No weights are downloaded.
+    """Sizes of a model in a folder, the catalogue or the Hub. Only small files are downloaded.
 
     Where a repository offers several sets of weights, `weights` picks one by a part of its file
     name, such as "Q4_K_M". Give `revision` to ask the Hub even for a catalogue model.
@@ -58,7 +59,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
             files = {
                 p.relative_to(folder).as_posix(): p.stat().st_size for p in folder.rglob("*") if p.is_file()
             }
-            return Model(folder.resolve().name, *measure(files, lambda file: folder / file, weights))
+            return Model(folder.resolve().name, *measure(Repository(files, folder.joinpath), weights))
         if isinstance(name_or_folder, os.PathLike) or name.startswith((".", "/", "~")):
             raise InputError("no such folder")
         for model in catalogue():

@@ -8,10 +8,11 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.read.model import catalogue
+from minions_nb.read.weights import Repository, weight_bytes
 from tests.common import FOUR, ROOT, python, refused
 
 LOADED = list(csv.DictReader((ROOT / "tests/cases/models.csv").read_text().splitlines()))
-GB = 10**9
+MB, GB = 10**6, 10**9
 SHARDS = {f"model-0000{n}-of-00002.safetensors": 2 * GB for n in (1, 2)}
 INDEX = {"model.safetensors.index.json": {"weight_map": dict(zip("ab", SHARDS, strict=True))}}
 CONFIG = {"config.json": {"hidden_size": 768}}
@@ -23,9 +24,11 @@ def folder(write, tmp_path):
 
     def make(files):
         for name, content in files.items():
-            path = write(f"model/{name}", "" if isinstance(content, int) else json.dumps(content))
+            path = write(f"model/{name}", "")
             if isinstance(content, int):
                 os.truncate(path, content)
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
         return tmp_path / "model"
 
     return make
@@ -95,9 +98,10 @@ def test_an_unknown_size_never_becomes_zero(folder, write):
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
-        gated = "gated" in self.path
-        self.send_response(403 if gated else 404)
-        self.send_header("X-Error-Code", "GatedRepo" if gated else "RepoNotFound")
+        name = self.path.rpartition("/")[2]
+        status, code = {"gated": (403, "GatedRepo"), "missing": (404, "RepoNotFound")}.get(name, (name, ""))
+        self.send_response(int(status))
+        self.send_header("X-Error-Code", code)
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -110,6 +114,8 @@ class Hub(BaseHTTPRequestHandler):
     [
         ("a/gated", "0", "is gated"),
         ("a/missing", "0", "not found on the Hub"),
+        ("a/503", "0", "failed to answer (HTTP 503); try again"),
+        ("a/429", "0", "limiting requests"),
         ("a/b", "1", "cannot reach the Hub"),
     ],
 )
@@ -125,12 +131,95 @@ def test_hub_failures_are_put_in_words(monkeypatch, tmp_path, name, offline, mes
     assert "InputError" in last_line and message in last_line
 
 
-def test_each_pooling_mode_adds_to_the_width(folder):
-    modules = [{"path": "", "type": "models.Transformer"}, {"path": "pool", "type": "models.Pooling"}]
-    modes = {
-        "pooling_mode_cls_token": True,
-        "pooling_mode_mean_tokens": True,
-        "pooling_mode_max_tokens": False,
+@pytest.mark.parametrize("top", ["", ".", "./"])
+@pytest.mark.parametrize(
+    ("pooling", "truncate_dim", "width"),
+    [
+        (
+            {
+                "pooling_mode_cls_token": True,
+                "pooling_mode_mean_tokens": True,
+                "pooling_mode_lasttoken": False,
+            },
+            None,
+            1536,
+        ),
+        ({"pooling_mode": ["cls", "mean", "max"]}, None, 2304),
+        ({"pooling_mode": "cls", "pooling_mode_max_tokens": True, "pooling_mode_lasttoken": True}, None, 768),
+        ({"pooling_mode": ["cls", "mean"]}, 1000, 1000),
+        ({"pooling_mode": "mean"}, 1000, 768),
+    ],
+)
+def test_pooling_and_truncation_set_the_width(folder, top, pooling, truncate_dim, width):
+    files = {
+        "model.safetensors": GB,
+        "modules.json": [{"path": top, "type": "m.Transformer"}, {"path": "./pool/", "type": "m.Pooling"}],
+        "pool/config.json": pooling,
+        "config_sentence_transformers.json": {"truncate_dim": truncate_dim},
     }
-    files = {"model.safetensors": GB, "modules.json": modules, "pool/config.json": modes}
-    assert mn.read_model(folder(CONFIG | files)).vector_dimensions == 2 * 768
+    model = mn.read_model(folder(CONFIG | files))
+    assert (model.weight_bytes, model.vector_dimensions) == (GB, width)
+
+
+def graph(*locations):
+    """A megabyte that starts as an ONNX file does, and names its external data as one does."""
+    entries = (b"\n\x08location\x12" + bytes([len(name)]) + name.encode() for name in locations)
+    return (b"\x08\x09" + b"".join(entries)).ljust(MB, b"\0")
+
+
+STALE = {"model.safetensors.index.json": {"weight_map": {"a": "model-00001-of-00009.safetensors"}}}
+HEAD = {"head.safetensors": MB}
+
+
+@pytest.mark.parametrize(
+    ("files", "size"),
+    [
+        ({"model.onnx": graph("w.bin", "t/0", "w.bin"), "w.bin": GB, "t/0": GB, "x.data": GB}, 2 * GB + MB),
+        ({"onnx/model.onnx": graph("./blob"), "onnx/blob": GB, "onnx/model_q4.onnx": MB} | HEAD, GB + MB),
+        ({"model.onnx": graph(), "samples.zip": GB}, MB),
+        ({"model.onnx": MB, "model.data": 2 * GB}, 2 * GB + MB),
+        ({"model.onnx": MB, "model.onnx_data": GB, "model.onnx_data_1": GB}, 2 * GB + MB),
+        ({"pytorch_model.bin": 2 * GB, "head.safetensors": GB}, 2 * GB),
+        ({"m-Q4_0.gguf": 2 * GB} | HEAD, 2 * GB),
+        ({"original/consolidated.pth": 2 * GB} | HEAD, 2 * GB),
+        *(
+            ({"m-Vision-Q4_0.gguf": 2 * GB, projector: GB}, 2 * GB)
+            for projector in ("m.mmproj-f16.gguf", "MMPROJ-F16.gguf", "m-projector.gguf", "mm_projector.bin")
+        ),
+        (SHARDS | STALE, 4 * GB),
+        (SHARDS | STALE | {"model-00001-of-00009.safetensors": GB, "model.safetensors": 3 * GB}, 3 * GB),
+        (SHARDS | {"model-00001-of-00003.safetensors": GB}, 4 * GB),
+        (SHARDS | INDEX | {"model-00001-of-00001.safetensors": GB}, 4 * GB),
+    ],
+)
+def test_the_real_weights_are_found(folder, files, size):
+    assert mn.read_model(folder(files)).weight_bytes == size
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"model.onnx": graph("gone.data")}, "missing.*gone.data"),
+        ({"model.onnx": MB, "blob": GB}, "cannot tell.*blob"),
+        ({"model.tflite": GB} | HEAD, "cannot tell.*model.tflite"),
+        ({"m.gguf": 0} | HEAD, "several sets.*m.gguf"),
+        ({"m.pth": GB, "head.safetensors": 200 * MB}, "several sets.*head.*m.pth"),
+        ({"model.safetensors": MB, "pytorch_model.bin": GB}, "several sets"),
+        ({"m.mmproj-f16.gguf": GB}, "no weights found"),
+        (SHARDS | STALE | {"model-00001-of-00001.safetensors": GB}, "which set of shards"),
+    ],
+)
+def test_doubtful_weights_are_refused(folder, files, message):
+    with refused(message):
+        mn.read_model(folder(files))
+
+
+def test_a_large_remote_graph_is_not_fetched():
+    sizes = {"model.onnx": GB, "model.onnx_data": GB}
+    assert weight_bytes(Repository(sizes, pytest.fail, most_graph_bytes=MB)) == 2 * GB
+
+
+def test_a_later_module_is_never_taken_for_the_model(folder):
+    modules = [{"path": ".", "type": "m.Transformer"}, {"path": "norm", "type": "m.LayerNorm"}]
+    files = {"modules.json": modules, "onnx/model.onnx": graph(), "norm/model.safetensors": MB // 2}
+    assert mn.read_model(folder(files)).weight_bytes == 1.5 * MB
