@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - chardet>=7.4
-  - huggingface_hub>=1.0
+  - huggingface_hub>=1.14
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.4
