@@ -14,9 +14,39 @@ DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sun
 Windows = tuple[tuple[int, int], ...]
 
 _CLOCK = r"\d{1,2}(?::\d\d){0,2}\s*[ap]m|\d{1,2}(?::\d\d){1,2}"
-_HOURS = re.compile(rf"({_CLOCK})-({_CLOCK})")
+_HOURS = re.compile(rf"(?<![\d:])({_CLOCK}|\d{{1,2}}(?=-[\d:]+\s*[ap]m))-({_CLOCK})")
 _EXAMPLE = "'Mon-Fri 19:00-07:00; Sat-Sun'"
-_GROUPS = {"always": "mon-sun", "daily": "mon-sun", "weekdays": "mon-fri", "weekends": "sat-sun"}
+_GROUPS = {"always": "mon-sun", "daily": "mon-sun"}
+_GROUPS |= {"weekdays": "mon-fri", "weekday": "mon-fri", "weekends": "sat-sun", "weekend": "sat-sun"}
+_DAYS = r"\b(?:mo|tu|we|th|fr|sa|su)[a-z-]*"  # a day, a range of days or a group
+_WEEKEND = r"(?:sa[a-z]*-su[a-z]*|weekends?|sa[a-z]*[ ,]+su[a-z]*(?=, *(?:[a-z]+-|weekday)))"
+_WHOLE = r"(?:always|all[ -]day|24 ?h(?:ours|rs)?)\b"
+# Other ways to say a schedule, each with its plain form. They apply in this order.
+_PHRASES = (
+    (r"24[/x]7", "always"),
+    (r"\b([ap])\.m\.?", r"\1m"),
+    (r"\bnoon\b", "12pm"),
+    (r"\bmidnight\b", "12am"),
+    (r"(?<![\d:])0?0:00-23:59(?::59)?", "00:00-24:00"),
+    (r"(?<=[a-z]):(?= )", ""),
+    # Beside named days, "always" and "daily" speak of those days alone.
+    (rf"({_DAYS}) +(?:always|daily),? +(?=\d)", r"\1 "),
+    (rf"({_DAYS}) +(?:{_WHOLE}|daily)", r"\1 00:00-24:00"),
+    (rf"({_DAYS}), *(?:{_WHOLE}|daily)(?= *(?:[;\n]|$))", r"\1 00:00-24:00"),
+    (rf"(?:always|daily) +(?:on )?({_DAYS} +)(?=\d)", r"\1"),
+    (rf"(?:{_WHOLE}|daily) +(?:on )?({_DAYS}(?:[ ,]+{_DAYS}(?=[,;\n]|$))*)", r"\1 00:00-24:00"),
+    (r"(?<=[\dm]) +always\b", ""),
+    (rf"{_WHOLE}", "always"),
+    (rf"never +(?:on )?({_DAYS})", r"\1 never"),
+    (r"never *,", "never;"),
+    (rf"(?<=[\dm])[ ,]+(?={_DAYS}(?:[ ,]+{_DAYS})* never)", ";"),
+    # Hours between a comma and days belong to those days.
+    (rf", *((?:{_CLOCK})-(?:{_CLOCK})) (?:on )?({_DAYS})(?= *(?:[,;\n]|$))", r";\2 \1"),
+    # A weekend that is set apart from the days with hours is whole.
+    (rf"((?:^|[;\n]|[\dm],) *{_WEEKEND}) *(?:,| (?=[a-z]+-|weekday))(?= *{_DAYS})", r"\1;"),
+    # Working days on one line, and their hours on the next.
+    (r"^(mo[a-z]*-fr[a-z]*|weekdays)\s*[;\n]\s*(?=\d[^;\n]*(?:[;\n]|$))", r"\1 "),
+)
 
 
 def _tidy(text: str) -> str:
@@ -42,6 +72,20 @@ def _clock_seconds(text: str) -> int:
     if twelve_hour:
         hours = hours % 12 + 12 * text.endswith("pm")
     return hours * 3600 + minutes * 60 + seconds
+
+
+def _window(opening: str, closing: str) -> tuple[int, int]:
+    """The start and the length. A time that lacks am or pm on a 12-hour clock gives the shorter window."""
+    opens, closes = _clock_seconds(opening), _clock_seconds(closing)
+    half_day = DAY_SECONDS // 2
+    shorter = (closes - opens) % half_day or half_day
+    if closing.endswith("m") and re.fullmatch(r"(0?[1-9]|1[0-2])(:\d\d)*", opening):
+        return (closes - shorter) % DAY_SECONDS, shorter
+    if opening.endswith("m") and re.fullmatch(r"([1-9]|1[0-2])(:\d\d)*", closing):
+        return opens, shorter
+    if re.fullmatch(r"[1-9](:\d\d)+", closing) and closes < opens < 13 * 3600:  # 9:00-5:00
+        return opens, shorter
+    return opens, (closes - opens) % DAY_SECONDS or DAY_SECONDS
 
 
 def _days(text: str) -> list[int]:
@@ -72,8 +116,8 @@ def _stretches(part: str) -> Iterator[tuple[int, int]]:
     for clause in _clauses(part):
         for day in _days(_HOURS.sub("", clause)):
             for hours in _HOURS.findall(clause) or [("00:00", "24:00")]:
-                opens, closes = map(_clock_seconds, hours)
-                yield day * DAY_SECONDS + opens, (closes - opens) % DAY_SECONDS or DAY_SECONDS
+                opens, length = _window(*hours)
+                yield day * DAY_SECONDS + opens, length
 
 
 def _mornings(stretches: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
@@ -92,16 +136,25 @@ def windows(schedule: str) -> Windows:
 
     After a whole free day, an overnight window's morning counts too.
     """
-    text = _tidy(schedule).replace("24/7", "always")
+    text = _tidy(schedule)
+    for phrase, plain in _PHRASES:
+        text = re.sub(phrase, plain, text)
     if text == "never":
         return ()
     parts = [part.strip(" ,\r") for part in re.split(r"[;\n]", text) if part.strip(" ,\r")]
     if not parts:
         raise InputError(f"is empty; write 'always', 'never' or such as {_EXAMPLE}")
-    spans = []
-    stretches = list(chain.from_iterable(map(_stretches, parts)))
-    for start, length in (*stretches, *_mornings(stretches)):
-        spans += [(start, min(start + length, WEEK_SECONDS)), (0, start + length - WEEK_SECONDS)]
+    if "never" in parts:
+        raise InputError("'never' stands beside other hours; write its days too, as in 'Sun never'")
+    barred = {day for part in parts if part.endswith(" never") for day in _days(part.removesuffix("never"))}
+    stretches = list(chain.from_iterable(_stretches(part) for part in parts if not part.endswith(" never")))
+    stretches = [stretch for stretch in stretches if stretch[0] // DAY_SECONDS not in barred]
+    spans = [
+        (max(start - week, day * DAY_SECONDS), min(start + length - week, (day + 1) * DAY_SECONDS))
+        for start, length in (*stretches, *_mornings(stretches))
+        for week in (0, WEEK_SECONDS)
+        for day in set(range(7)) - barred
+    ]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(span for span in spans if span[1] > span[0]):
         if merged and start <= merged[-1][1]:

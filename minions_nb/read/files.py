@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import warnings
 from collections import Counter
@@ -71,6 +72,20 @@ def parse_json(text: str) -> Any:
         return json.loads(text, object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from None
+
+
+def parse_json_documents(text: str) -> list[object]:
+    """One document, or several that follow one another, as some programs write them."""
+    decoder, space = json.JSONDecoder(object_pairs_hook=_unique_keys), re.compile(r"[\s,]*")
+    documents: list[object] = []
+    end = 0
+    try:
+        while (gap := space.match(text, end)) and (gap.end() < len(text) or not documents):
+            document, end = decoder.raw_decode(text, gap.end())
+            documents.append(document)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    return documents
 
 
 def write_whole(path: PathLike, content: bytes) -> Path:

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import unicodedata
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -16,21 +15,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import python_calamine as calamine
-from numpy.typing import NDArray
 
-from ..basics import decimals, human
 from ..basics.errors import InputError, listed, refuse
 from .cells import Table
-from .files import decode, parse_json, read_bytes
+from .files import decode, parse_json, parse_json_documents, read_bytes
+from .replies import IsHeading, rows_in
+from .sheets import check_width, fill_merged, join_header, read_sheets
+from .totals import without_totals
 
 MOST_BYTES = 1_000_000_000
-MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
-MOST_COLUMNS = 2000
 _HEAD_ROWS = 60  # the header is looked for among these
-_TOTALS = ("total", "totals", "grand_total", "合计", "总计")
-
-IsHeading = Callable[[str], bool]
 
 
 class _Header(NamedTuple):
@@ -65,16 +59,16 @@ def read_table(
     """
     content, suffix = read_bytes(path, most_bytes), path.suffix.lower()
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return _workbook(content, is_heading, sheet)
+        return without_totals(_workbook(content, is_heading, sheet))
     if suffix == ".parquet":
         return _parquet(content)
     text = decode(content)
     if suffix in (".jsonl", ".ndjson"):
-        lines = (line if line.strip() else "{}" for line in re.split(r"\r\n?|\n", text))
-        return from_records(parse_json("[" + ",\n".join(lines) + "]"))
+        lines = (line if line.strip() else "{}" for line in re.split(r"\r\n?|\n", text.rstrip()))
+        return without_totals(_records([parse_json("[" + ",\n".join(lines) + "]")], is_heading))
     if suffix == ".json":
-        return from_records(unwrap(parse_json(text)))
-    return _delimited(text, is_heading)
+        return without_totals(_records(parse_json_documents(text), is_heading, unwrap))
+    return without_totals(_delimited(text, is_heading))
 
 
 def from_frame(frame: pd.DataFrame) -> Table:
@@ -83,20 +77,25 @@ def from_frame(frame: pd.DataFrame) -> Table:
     frame = (frame.reset_index(named) if named else frame).rename(columns=str)
     for position in np.flatnonzero(frame.dtypes == "category").tolist():
         frame.isetitem(position, frame.iloc[:, position].astype(object).infer_objects().array)
-    return _trimmed(frame)
+    return without_totals(_trimmed(frame))
 
 
 def from_records(document: object) -> Table:
-    if isinstance(document, dict):
-        tables = [value for value in document.values() if isinstance(value, list) and value]
-        tables = [rows for rows in tables if isinstance(rows[0], dict)]
-        document = tables[0] if len(tables) == 1 else [document]
-    if not isinstance(document, list) or not all(isinstance(row, dict) for row in document):
-        raise InputError("expected a list of rows, each with its values by name")
-    frame = pd.DataFrame(document, dtype=object)
-    if any(isinstance(value, dict) for row in document[:_HEAD_ROWS] for value in row.values()):
-        frame = pd.json_normalize(document)
-    return _trimmed(frame.infer_objects().set_axis(range(1, len(frame) + 1)))
+    """Rows that a program or a scenario file lists. Each is meant, so none is taken for a total."""
+    return _records([document], lambda _: False)
+
+
+def _records(
+    documents: Sequence[object],
+    is_heading: IsHeading,
+    unwrap: Callable[[object], object] = lambda document: document,
+) -> Table:
+    """Nested records become columns such as `hardware.model`. A list stays one value."""
+    rows, notes = rows_in(documents, is_heading, unwrap)
+    frame = pd.DataFrame(rows, dtype=object).infer_objects()
+    if any(dict in set(map(type, cells)) for _, cells in frame.items() if cells.dtype == object):
+        frame = pd.json_normalize(list(map(dict, rows))).infer_objects()
+    return Table(_trimmed(frame.set_axis(range(1, len(frame) + 1))).frame, notes=notes)
 
 
 def _parquet(content: bytes) -> Table:
@@ -122,57 +121,19 @@ def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> _Header
 
 
 def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table:
-    try:
-        if zipfile.is_zipfile(file := io.BytesIO(content)):
-            unzipped_bytes = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-            if unzipped_bytes > MOST_SHEET_BYTES:
-                raise InputError(
-                    f"the workbook unzips to over {human.size(MOST_SHEET_BYTES)}; save it as CSV"
-                )
-        with pd.ExcelFile(io.BytesIO(content), "calamine") as book:
-            names = list(map(str, book.sheet_names))
-            if sheet is not None and sheet not in names:
-                raise InputError(f"no sheet {sheet!r}; it has {listed(names)}")
-            frames = pd.read_excel(
-                book, [sheet] if sheet else names, header=None, dtype=object, na_filter=False
-            )
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"not a readable workbook: {error}") from None
-    sheets = {name: _sheet_as_text(frame.to_numpy(object, na_value="")) for name, frame in frames.items()}
-    found = {name: _header_row(rows[:_HEAD_ROWS], is_heading) for name, rows in sheets.items()}
-    top_score = max(header.score for header in found.values())
-    best = [name for name in found if found[name].score == top_score]
-    score, header = found[best[0]]
-    if not score:
+    sheets = read_sheets(content, sheet)
+    found = {name: _header_row(each.rows[:_HEAD_ROWS], is_heading) for name, each in sheets.items()}
+    top_score = max((header.score for header in found.values()), default=0)
+    if not top_score:
         raise InputError("the workbook is empty")
+    best = [name for name in found if found[name].score == top_score]
     if len(best) > 1:
         raise InputError(f"several sheets hold such a table; pass sheet= one of {listed(best)}")
-    rows = sheets[best[0]]
-    return _body_under_header(
-        rows[header], header, pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str"), ","
-    )
-
-
-def _sheet_as_text(cells: NDArray[np.object_]) -> list[list[str]]:
-    """A sheet as text, without the blank rows and columns that a stray space adds after it."""
-    rows, columns = np.nonzero(cells != "")
-    filled = np.array([bool(str(cell).strip()) for cell in cells[rows, columns]], bool)
-    used = cells[: rows[filled].max(initial=-1) + 1, : columns[filled].max(initial=-1) + 1]
-    _check_width(used.shape[1])
-    return [list(map(_cell_as_text, row)) for row in used.tolist()]
-
-
-def _cell_as_text(cell: object) -> str:
-    """A cell that holds the number 1.125 has one reading, and so must its text."""
-    text = str(cell)
-    if isinstance(cell, float) and re.fullmatch(decimals.TWO_READINGS, text.removeprefix("-")):
-        return decimals.respell(text, ".")
-    return text
-
-
-def _check_width(columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise InputError(f"has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
+    chosen = sheets[best[0]]
+    header = join_header(chosen, found[best[0]].position, is_heading)
+    notes = fill_merged(chosen, header)
+    cells = pd.DataFrame(chosen.rows, range(1, len(chosen.rows) + 1), dtype="str")
+    return Table(_body_under_header(chosen.rows[header], header, cells, ",").frame, notes=notes)
 
 
 def _delimited(text: str, is_heading: IsHeading) -> Table:
@@ -199,7 +160,7 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
     if not score:
         raise InputError("the file is empty")
     width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
-    _check_width(width)
+    check_width(width)
     cells = _split_rows(text, delimiter, width)
     if text.count('"') % 2:
         for _, column in cells.loc[header + 2 :].items():
@@ -241,15 +202,14 @@ def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
 
 
 def _body_under_header(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
-    """The body under its headings, less comments, repeated headers and a closing total."""
+    """The body under its headings, less comments and repeated headers."""
     names = [heading.strip() for heading in headings]
     if re.fullmatch(r"\d[\d\s.,:/TZ+-]*([AP]M|UTC)?", names[0]):  # data: the file has no header
         names, header = [""] * len(names), header - 1
     body = _trimmed(cells.loc[header + 2 :]).frame
     if len(body.columns):
-        body = body[~(_is_comment(body) | _repeats_header(body, names))]
-    if len(body) and key(body.iloc[-1].dropna().iloc[0]) in _TOTALS:
-        body = body.iloc[:-1]
+        skipped = _is_comment(body) | _repeats_header(body, names)
+        body = body[~skipped] if skipped.any() else body
     overlong = body.index[body.iloc[:, len(names) :].notna().any(axis=1)]
     refuse(
         [f"row {row}: has more cells than the header; is a {delimiter!r} not quoted?" for row in overlong[:5]]
@@ -285,4 +245,5 @@ def _trimmed(frame: pd.DataFrame) -> Table:
             text = column.astype("str").str.strip()
             blank = text == ""
             frame.isetitem(position, (text.mask(blank) if blank.any() else text).array)
-    return Table(frame.dropna(how="all"))
+    has_full_column = any(not column.hasnans for _, column in frame.items())
+    return Table(frame if has_full_column else frame.dropna(how="all"))

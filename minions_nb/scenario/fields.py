@@ -9,6 +9,7 @@ from ..basics.errors import InputError, located
 from ..basics.fields import Field, Record, is_many
 from ..basics.moments import checked_moment
 from ..basics.schedules import checked_schedule
+from ..read.chips import chip_name
 from ..read.model import as_model
 
 if TYPE_CHECKING:
@@ -38,11 +39,15 @@ def _throughput(value: Any) -> float | RatePerChip:
     if not hasattr(value, "keys"):
         return field.number(value)
     rates = RatePerChip()
+    spellings: dict[str, str] = {}
     for chip, rate in dict(value).items():
         with located(chip):
             if chip in ScenarioFields.fields:
                 raise InputError("is a field, not a chip; in TOML, move it above [records_per_second]")
             rates[str(chip)] = field.number(rate)
+            first = spellings.setdefault(chip_name(str(chip)), str(chip))
+            if rates[first] != rates[str(chip)]:
+                raise InputError(f"is the same chip as {first!r}, which has another rate; keep one")
     if not rates:
         raise InputError("names no chip")
     return rates

@@ -1,4 +1,4 @@
-"""Tables of scenarios: a row each, under the Scenario's own field names."""
+"""Tables of scenarios: a row each, with a column per field."""
 
 import re
 from collections.abc import Iterator
@@ -14,10 +14,12 @@ from ..basics.arrays import Array, Integers
 from ..basics.errors import InputError, listed, located, refuse
 from ..basics.fields import is_many
 from ..read.files import PathLike, as_path
-from ..read.table import key, read_table
+from ..read.readings import noted
+from ..read.table import read_table
 from . import derive
 from .fields import BUDGET_FIELDS, EARLIEST_FIELDS, FIELDS
 from .files import beside
+from .headings import holds_values_of, in_units, place_of, places
 from .resolved import Resolved, resolve
 
 _READ = (*BUDGET_FIELDS, *EARLIEST_FIELDS, "records_per_task")
@@ -28,28 +30,28 @@ def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
     """Read a table of scenarios (CSV, TSV, xlsx, JSON or Parquet) for `budget`, indexed by row number."""
     file = as_path(path)
     with located(path):
-        table = read_table(file, lambda heading: key(heading) in FIELDS, sheet=sheet)
-        table.frame = table.frame.rename(columns=_field_name)
+        table = read_table(file, lambda heading: place_of(heading) is not None, sheet=sheet)
         if table.frame.empty:
             raise InputError("holds no scenarios")
         frame = table.frame.rename_axis("row")
-        for name in frame.columns.intersection(list(_READ)):
-            cells = table.unambiguous(name, whole=FIELDS[name].kind is units.COUNT)
-            if name in ("fleet", "model"):
+        found = {str(heading): place for heading, place in places(frame, _READ).items()}
+        for heading, place in found.items():
+            name = place.field
+            whole = FIELDS[name].kind is units.COUNT and not place.unit
+            cells = in_units(table.unambiguous(heading, whole=whole), place) if name in _READ else None
+            if cells is not None and name in ("fleet", "model"):
                 texts = [cell for cell in cells.dropna().unique() if isinstance(cell, str)]
                 cells = cells.replace({text: str(beside(file.parent, name, text)) for text in texts})
-            frame[name] = cells
-        return frame
-
-
-def _field_name(heading: object) -> object:
-    """`Cached Workers` is `cached_workers`. Any other heading stays as it is."""
-    return key(str(heading)) if key(str(heading)) in FIELDS else heading
+            if cells is not None:
+                frame[heading] = cells
+        taken = {heading: place.field for heading, place in found.items() if place.field in _READ}
+        unused = [heading for heading in frame.columns if heading not in taken]
+        names = {heading: place.field for heading, place in found.items() if place.unit == ""}
+        return noted(frame.rename(columns=names | taken), taken, unused, table.notes)
 
 
 def resolved_rows(frame: pd.DataFrame) -> Iterator[tuple[Integers, Resolved]]:
     """The table in groups of rows that can be worked out together: their positions, and what they are."""
-    frame = frame.rename(columns=_field_name)
     columns = _field_columns(frame)
     codes = _group_codes(columns, len(frame))
     if not codes.any():
@@ -60,13 +62,12 @@ def resolved_rows(frame: pd.DataFrame) -> Iterator[tuple[Integers, Resolved]]:
 
 
 def _other_headings(frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame.columns if isinstance(name, str) and name not in FIELDS]
+    return [name for name in frame.columns if isinstance(name, str) and place_of(name) is None]
 
 
 def _field_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
-    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(_READ):
-        raise InputError(f"several columns are headed {listed(sorted(repeated))}")
-    columns = {name: frame[name] for name in _READ if name in frame}
+    found = {place.field: (heading, place) for heading, place in places(frame, _READ).items()}
+    columns = {name: in_units(frame[found[name][0]], found[name][1]) for name in _READ if name in found}
     if (memory := columns.get(_MEMORY)) is not None and memory.dtype == "str":
         cells = {text: _memory_cell(text) for text in memory.dropna().unique()}
         if any(isinstance(cell, list) for cell in cells.values()):
@@ -74,17 +75,10 @@ def _field_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
     problems = []
     for name in _READ:
         near = [] if name in columns else get_close_matches(name, _other_headings(frame), n=1, cutoff=0.9)
-        if near and _holds_values_of(frame[near[0]], name):
+        if near and holds_values_of(frame[near[0]], name):
             problems.append(f"unknown column {near[0]!r}; did you mean {name!r}?")
     refuse(problems)
     return columns
-
-
-def _holds_values_of(column: pd.Series, field: str) -> bool:
-    try:
-        return FIELDS[field].parse(column.iloc[0]) is not None
-    except InputError:
-        return False
 
 
 def _memory_cell(text: str) -> str | list[str]:

@@ -106,3 +106,41 @@ def test_noise_gives_ordered_windows_or_an_input_error():
         assert (np.diff(edges) > 0).all() and ((edges >= 0) & (edges <= 168 * HOUR)).all()
         read += 1
     assert read > 50
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *(
+            (typed, "Mon-Fri 19:00-07:00; Sat-Sun")
+            for typed in (
+                "Sat-Sun, Mon-Fri 19:00-07:00",
+                "Sat, Sun, Mon-Fri 19:00-07:00",
+                "Mon-Fri 19:00-07:00; Sat-Sun always",
+                "Sat-Sun 24/7, Mon-Fri 7pm to 7am",
+                "weekdays 7 p.m. - 7 a.m., weekends all day",
+                "weekends, 7pm-7am weekdays",
+                "Mon-Fri daily 19:00-07:00; always on weekends",
+                "Mon-Fri: 19:00-07:00; Sat-Sun: 00:00-23:59",
+            )
+        ),
+        ("Mon-Fri 7:00-11:00pm", "Mon-Fri 19:00-23:00"),
+        ("7-11pm", "19:00-23:00"),
+        ("7pm-11:00", "19:00-23:00"),
+        ("11-7am", "23:00-07:00"),
+        ("9:00-5:00", "09:00-17:00"),
+        ("9:00-5:00pm", "09:00-17:00"),
+        ("Mon, Wed 19:00-07:00", "Mon 19:00-07:00; Wed 19:00-07:00"),
+        ("Mon-Wed, Fri 19:00-07:00", "Mon-Wed 19:00-07:00; Fri 19:00-07:00"),
+        ("Mon-Fri\n19:00-07:00", "Mon-Fri 19:00-07:00"),
+        ("Mon-Fri never; Sat-Sun always", "Sat-Sun"),
+        ("always; Sun never", "Mon-Sat"),
+    ],
+)
+def test_a_schedule_reads_as_its_writer_meant_it(typed, meant):
+    assert windows(typed) == windows(meant)
+
+
+def test_never_beside_hours_needs_its_days():
+    with refused("its days"):
+        windows("never; Sat-Sun")

@@ -235,6 +235,8 @@ def test_it_runs_with_no_folder_for_the_cache(monkeypatch):
 
 
 def test_downloads_that_the_job_never_waits_for_are_not_the_cause():
-    s = FOUR.replace(available_memory_bytes="8 GB", workers=200, cached_workers=4, records=10**5, records_per_second=17)
+    s = FOUR.replace(
+        available_memory_bytes="8 GB", workers=200, cached_workers=4, records=10**5, records_per_second=17
+    )
     assert mn.forecast(s, 4).summary["bottleneck"] == "compute"
     assert mn.forecast(s.replace(records_per_task="50k"), 4).summary["bottleneck"] == "task size"

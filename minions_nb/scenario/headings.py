@@ -1,0 +1,180 @@
+"""Which column of a table of scenarios holds which field."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..basics import decimals, units
+from ..basics.errors import InputError, listed, refuse
+from ..read.table import key
+from .fields import FIELDS
+
+# Besides a field's name and its label.
+_ALSO = {
+    "available_memory_bytes": "free memory, usable memory",
+    "workers": "worker count, mac count, machines, hosts",
+    "model_download_bytes": "download, download size, model download size",
+    "model_resident_bytes": "model memory, resident memory",
+    "extra_memory_bytes": "memory overhead, additional memory, scratch memory",
+    "cached_workers": "cached, cached macs",
+    "records": "record count, total records",
+    "input_bytes_per_record": "input size, record size",
+    "vector_dimensions": "dims, embedding dimensions",
+    "bytes_per_component": "dtype, precision",
+    "shared_bytes_per_second": "link, link speed, bandwidth, shared bandwidth, network speed",
+    "records_per_second": "rate, throughput, measured rate, records s, records sec",
+    "arriving_records_per_second": "arrival rate, new records per second",
+}
+# A column that holds a field's values under one of these words is asked about, if the field has no column.
+_TOPICS = {
+    "available_memory_bytes": "memory ram",
+    "extra_memory_bytes": "memory ram overhead extra working",
+    "model_resident_bytes": "resident weights",
+    "model_download_bytes": "download",
+    "cached_workers": "cached cache warm",
+    "vector_dimensions": "dimension dimensions dim dims",
+    "vectors_per_record": "vectors chunks",
+    "shared_bytes_per_second": "link bandwidth network uplink",
+    "deadline_seconds": "deadline due",
+    "records_per_second": "throughput speed rps",
+    "arriving_records_per_second": "arriving arrivals incoming",
+    "schedule": "schedule idle availability window hours",
+    "start": "start starts",
+}
+# Results, and the user's own remarks.
+_HARMLESS = re.compile(
+    r"(?<![^_])(required|headroom|usable|transfer|bound|finish|cold|notes?|comments?|label|id)(?![^_])"
+)
+_FILLERS = {"of", "the", "a", "in", "with", "number", "num", "n", "no"}
+_SYNONYMS = {"ram": "memory", "mem": "memory", "sec": "second", "macs": "workers"}
+# Under a heading with no unit, a bare number below this could be in GB, Mbit/s or hours.
+_LEAST_BARE = {units.MEMORY: 1e6, units.LINK: 1e5, units.DURATION: float("inf")}
+
+
+class Place(NamedTuple):
+    """field: what a column holds. unit: that of its bare numbers, or None if the heading does not say."""
+
+    field: str
+    unit: str | None
+
+
+def _words(text: str) -> frozenset[str]:
+    words = re.sub(r"_per_(mac|worker)(?![^_])", "", key(text)).split("_")
+    return frozenset(_SYNONYMS.get(word, word) for word in words) - _FILLERS
+
+
+@lru_cache(maxsize=1)
+def _phrases() -> dict[frozenset[str], Place]:
+    phrases = {}
+    for name, field in FIELDS.items():
+        short = re.sub(r"_(bytes(_per_second)?|seconds)(?![^_])", "", name)
+        for phrase in filter(None, (short, field.label, *_ALSO.get(name, "").split(", "))):
+            phrases[_words(phrase)] = Place(name, None)
+    return phrases | {_words(name): Place(name, "") for name in FIELDS}
+
+
+@lru_cache(maxsize=1024)
+def place_of(heading: str) -> Place | None:
+    """`extra_memory`, `Working memory` and `Working memory (GiB)` all hold `extra_memory_bytes`."""
+    if key(heading) in FIELDS and "%" not in heading:
+        return Place(key(heading), "")
+    for split in reversed(list(re.finditer(r"[\s_(\[,]+|(?=/)", heading))):
+        place = _phrases().get(_words(heading[: split.start()]))
+        unit = re.sub(r"^in |(?<=illion)s|(?<=thousand)s", "", heading[split.end() :].strip(" )]"))
+        unit = re.sub(r"(?<!per)_(?=s$|sec$)", "/", unit).replace("_", " ")
+        if place and unit and (kind := FIELDS[place.field].kind):
+            try:
+                kind.exact(f"1 {unit}")
+            except InputError:
+                continue
+            return Place(place.field, unit)
+    return _phrases().get(_words(heading))
+
+
+def places(frame: pd.DataFrame, needed: Iterable[str]) -> dict[Hashable, Place]:
+    """The place of each heading that has one. Refuses a column that may hold a needed field."""
+    found: dict[Hashable, Place] = {}
+    headings: dict[str, list[str]] = {}
+    others = []
+    for heading, column in frame.items():
+        place = place_of(heading) if isinstance(heading, str) else None
+        if place is None:
+            others.append(column)
+        elif key(str(heading)) in FIELDS or not _is_label(column, place.field, frame):
+            found[heading] = place
+            headings.setdefault(place.field, []).append(str(heading))
+    needed = list(needed)
+    problems = [
+        f"several columns are headed {name}, or mean it: {listed(map(repr, headings[name]))}; keep one"
+        for name in needed
+        if len(headings.get(name, ())) > 1
+    ]
+    open_fields = [name for name in needed if name not in headings]
+    if "fleet" in headings:
+        open_fields = [name for name in open_fields if name != "available_memory_bytes"]
+    for column in others:
+        words = set(key(str(column.name)).split("_"))
+        fields = [name for name in open_fields if words & set(_TOPICS.get(name, "").split())]
+        fields = [name for name in fields if holds_values_of(column, name)]
+        if fields and not _HARMLESS.search(key(str(column.name))):
+            problems.append(
+                f"unknown column {column.name!r}; did you mean {listed(map(repr, fields), between=' or ')}? "
+                "Rename it so, or add 'note' to its heading if it is only a label"
+            )
+    refuse(problems)
+    return found
+
+
+def _is_label(column: pd.Series, field: str, frame: pd.DataFrame) -> bool:
+    """A column headed Link may hold web addresses, and one headed Cached, yes or no beside the count."""
+    if holds_values_of(column, field):
+        return False
+    cells = column.dropna().head(20).astype("str")
+    if field in frame or cells.empty:
+        return True
+    return field not in ("deadline_seconds", "cached_workers") and not cells.str.match(r"[-\d.\[(]").any()
+
+
+def holds_values_of(column: pd.Series, field: str) -> bool:
+    for cell in column.dropna().head(20).tolist():
+        try:
+            FIELDS[field].parse(cell)
+        except InputError:
+            if isinstance(cell, float):  # 1.5 is no count of bytes, but may be one of GB
+                return FIELDS[field].kind is not None
+        else:
+            return True
+    return False
+
+
+def in_units(column: pd.Series, place: Place) -> pd.Series:
+    """The column, with its heading's unit after each bare number."""
+    kind = FIELDS[place.field].kind
+    if place.field == "model_download_bytes":
+        kind = units.MEMORY
+    if place.unit == "" or (place.unit is None and kind not in _LEAST_BARE):
+        return column
+
+    def with_unit(cell: object) -> object:
+        if isinstance(cell, list | tuple):
+            return [with_unit(item) for item in cell]
+        if isinstance(cell, str) and len(items := re.split(r"\s*[;|]\s*|,\s+", cell)) > 1:
+            return "; ".join(str(with_unit(item)) for item in items) if kind is units.MEMORY else cell
+        if not units.is_numeral(str(cell)):
+            return cell
+        if place.unit:
+            return f"{cell if isinstance(cell, str) else decimals.respell(f'{cell:.12f}', '.')} {place.unit}"
+        if kind and 0 < units.NUMBER.parse(cell) < _LEAST_BARE[kind]:
+            raise InputError(
+                f"column {column.name!r}: {cell} has no unit; write one in the cell or the heading, "
+                f"or head the column {place.field}"
+            )
+        return cell
+
+    if column.dtype == object:
+        return column.map(with_unit, na_action="ignore")
+    cells: Mapping[object, object] = {cell: with_unit(cell) for cell in column.dropna().unique().tolist()}
+    return column.map(cells)

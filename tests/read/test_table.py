@@ -1,0 +1,98 @@
+import json
+from datetime import time, timedelta
+
+import openpyxl
+import pytest
+
+from minions_nb.basics import units
+from minions_nb.read.table import key, read_table
+from tests.common import refused
+
+A, B, C = ({"host": host, "ram": 16} for host in "abc")
+
+
+def read(path):
+    return read_table(path, lambda heading: key(heading.rpartition(".")[2]) in ("host", "ram", "chip"))
+
+
+def workbook(tmp_path, rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(path := tmp_path / "a.xlsx")
+    return read(path)
+
+
+@pytest.mark.parametrize("chip", ["", ",M2"])
+@pytest.mark.parametrize("place", [0, 2, 3])
+@pytest.mark.parametrize(
+    "label", ["Total (3 Macs)", "Sum", "Sub-total", "Grand total:", "Summe", "合计", "London total", ""]
+)
+def test_a_total_is_left_out_wherever_it_stands(write, label, place, chip):
+    rows = [f"{host},16{chip}" for host in "abc"]
+    rows.insert(place, f"{label},{16 * (place or 3)}")
+    table = read(write("a.csv", "\n".join(["host,ram" + (chip and ",chip"), *rows])))
+    assert table.frame["host"].tolist() == ["a", "b", "c"]
+    assert f"row {place + 2} " in table.notes[0]
+
+
+def test_an_average_is_left_out(write):
+    assert len(read(write("a.csv", "host,ram\na,8\nb,16\nc,32\nAverage,18.7\n")).frame) == 3
+
+
+@pytest.mark.parametrize("name", ["total-recall", "Summer's Mac", "Total Recall", "Max", "sum-01", "Media"])
+def test_a_mac_with_such_a_name_stays(write, name):
+    table = read(write("a.csv", f"host,ram,chip\na,16,M1\nb,16,M1\n{name},32,M2\n"))
+    assert (len(table.frame), table.notes) == (3, [])
+
+
+def test_a_series_named_sum_stays(write):
+    rows = [f"{name},2026-03-02 09:0{minute},5" for minute in range(3) for name in ("Sum", "Average")]
+    assert len(read(write("a.csv", "\n".join(["statistic,time,value", *rows]))).frame) == 6
+
+
+def test_merged_cells_reach_every_row_and_heading(tmp_path):
+    rows = [["Our Macs"], ["Host", "Chip", "Disk"], [None, None, "Size", "Free"], ["a", "M2", 500, 9]]
+    rows += [["b", None, 500, 8], ["c", None, 500, 7]]
+    table = workbook(tmp_path, rows, "A1:D1", "A2:A3", "B2:B3", "C2:D2", "B4:B6")
+    assert list(table.frame) == ["Host", "Chip", "Disk Size", "Disk Free"]
+    assert table.frame["Chip"].tolist() == ["M2"] * 3 and "Chip" in table.notes[0]
+
+
+def test_durations_and_times_in_a_workbook(tmp_path):
+    table = workbook(tmp_path, [["host", "up"], ["a", timedelta(hours=36)], ["b", time(1, 30)]])
+    assert table.parsed("up", units.DURATION.parse).tolist() == [36 * 3600, 5400]
+
+
+PAGES = [
+    [{"totalCount": 3, "results": [A, B]}, {"totalCount": 3, "results": [C]}],
+    [{"next": "page2", "previous": None, "results": [A, B]}, {"next": None, "previous": "1", "results": [C]}],
+    [{"@odata.nextLink": "page2", "value": [A, B]}, {"value": [C]}],
+    [
+        {"hosts": [A, B], "meta": {"has_next_results": True}},
+        {"hosts": [C], "meta": {"has_next_results": False}},
+    ],
+    [{"data": {"devices": [A, B], "nextPageToken": "x"}}, {"data": {"devices": [C]}}],
+]
+
+
+@pytest.mark.parametrize("pages", PAGES)
+def test_one_page_is_refused_and_all_pages_are_the_whole(write, pages):
+    with refused("part of a paged reply.*every page"):
+        read(write("a.json", json.dumps(pages[0])))
+    for name, text in (("a.json", json.dumps(pages)), ("a.jsonl", "\n".join(map(json.dumps, pages)))):
+        assert read(write(name, text)).frame["host"].tolist() == ["a", "b", "c"]
+    assert len(read(write("a.json", "".join(json.dumps(page, indent=1) for page in pages))).frame) == 3
+
+
+def test_a_page_saved_twice_does_not_stand_for_another(write):
+    with refused("totalCount is 3"):
+        read(write("a.json", json.dumps([PAGES[0][0]] * 2)))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_records_one_after_another_keep_their_lists(write, copies):
+    text = json.dumps({"kind": "host", "spec": A | {"disks": [{"free": 5}]}}) * copies
+    assert read(write("a.json", text)).frame["spec.disks"].tolist() == [[{"free": 5}]] * copies
