@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
@@ -15,6 +16,9 @@ from ..basics.errors import InputError, listed
 MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
 MOST_COLUMNS = 2000
 _DAY_ZERO = datetime(1899, 12, 31)
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+Corners = tuple[tuple[int, int], tuple[int, int]]  # the first and the last cell, each as row and column
 
 
 class Sheet(NamedTuple):
@@ -36,8 +40,14 @@ def read_sheets(content: bytes, only: str | None) -> dict[str, Sheet]:
         names = [each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
         if only is not None and only not in names:
             raise InputError(f"no sheet {only!r}; it has {listed(names)}")
-        return {name: _sheet(book.get_sheet_by_name(name)) for name in ([only] if only else names)}
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        in_ods = _merged_in_ods(file)
+        sheets = {}
+        for name in [only] if only else names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=in_ods is None)
+            corners = sheet.merged_cell_ranges if in_ods is None else in_ods.get(name)
+            sheets[name] = _sheet(sheet, corners or [])
+        return sheets
+    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(f"not a readable workbook: {error}") from None
 
 
@@ -46,7 +56,31 @@ def check_width(columns: int) -> None:
         raise InputError(f"has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
 
 
-def _sheet(sheet: calamine.CalamineSheet) -> Sheet:
+def _merged_in_ods(file: io.BytesIO) -> dict[str, list[Corners]] | None:
+    """Each sheet's merged cells, which calamine does not give for this format. None for any other."""
+    if not zipfile.is_zipfile(file) or "content.xml" not in (archive := zipfile.ZipFile(file)).namelist():
+        return None
+
+    def number(element: ElementTree.Element, what: str) -> int:
+        text = element.get(f"{_ODS}number-{what}", "")
+        return int(text) if text.isdecimal() else 1
+
+    merged: dict[str, list[Corners]] = {}
+    if b"-spanned" in (content := archive.read("content.xml")):
+        for table in ElementTree.fromstring(content).iter(f"{_ODS}table"):
+            corners, top = merged.setdefault(table.get(f"{_ODS}name", ""), []), 0
+            for row in table.iter(f"{_ODS}table-row"):
+                left = 0
+                for cell in row:
+                    down, across = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+                    if down * across > 1:
+                        corners.append(((top, left), (top + down - 1, left + across - 1)))
+                    left += number(cell, "columns-repeated")
+                top += number(row, "rows-repeated")
+    return merged
+
+
+def _sheet(sheet: calamine.CalamineSheet, corners: list[Corners]) -> Sheet:
     """Without the blank rows and columns that a stray space adds after the table."""
     cells = sheet.to_python(skip_empty_area=False)
     filled = [
@@ -61,7 +95,7 @@ def _sheet(sheet: calamine.CalamineSheet) -> Sheet:
     check_width(width)
     merged = [
         (range(top, min(bottom + 1, len(filled))), range(left, min(right + 1, width)))
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ()
+        for (top, left), (bottom, right) in corners
         if top < len(filled) and left in filled[top]
     ]
     return Sheet([[row.get(column, "") for column in range(width)] for row in filled], merged)

@@ -1,4 +1,5 @@
 import json
+import zipfile
 from datetime import time, timedelta
 
 import openpyxl
@@ -59,6 +60,30 @@ def test_merged_cells_reach_every_row_and_heading(tmp_path):
     table = workbook(tmp_path, rows, "A1:D1", "A2:A3", "B2:B3", "C2:D2", "B4:B6")
     assert list(table.frame) == ["Host", "Chip", "Disk Size", "Disk Free"]
     assert table.frame["Chip"].tolist() == ["M2"] * 3 and "Chip" in table.notes[0]
+
+
+def test_merged_cells_in_an_open_document(tmp_path):
+    def cell(text, spans=""):
+        return (
+            f'<table:table-cell office:value-type="string" {spans}><text:p>{text}</text:p></table:table-cell>'
+        )
+
+    rows = [cell("host") + cell("chip"), cell("a") + cell("M2", 'table:number-rows-spanned="2"')]
+    rows.append(cell("b") + "<table:covered-table-cell/>")
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Macs">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read(path).frame["chip"].tolist() == ["M2", "M2"]
 
 
 def test_durations_and_times_in_a_workbook(tmp_path):
