@@ -41,9 +41,9 @@ _PHRASES = (
     (r"never *,", "never;"),
     (rf"(?<=[\dm])[ ,]+(?={_DAYS}(?:[ ,]+{_DAYS})* never)", ";"),
     # Hours between a comma and days belong to those days.
-    (rf", *((?:{_CLOCK})-(?:{_CLOCK})) (?:on )?({_DAYS})(?= *(?:[,;\n]|$))", r";\2 \1"),
+    (rf", *((?:{_CLOCK})-(?:{_CLOCK})) (?:on )?(?!sa|su|weekend)({_DAYS})(?= *(?:[,;\n]|$))", r";\2 \1"),
     # A weekend that is set apart from the days with hours is whole.
-    (rf"((?:^|[;\n]|[\dm],) *{_WEEKEND}) *(?:,| (?=[a-z]+-|weekday))(?= *{_DAYS})", r"\1;"),
+    (rf"((?:^|[;\n]|[\dm],) *{_WEEKEND}) *(?:,| (?=[a-z]+-|weekday))(?= *(?:{_DAYS}|daily))", r"\1;"),
     # Working days on one line, and their hours on the next.
     (r"^(mo[a-z]*-fr[a-z]*|weekdays)\s*[;\n]\s*(?=\d[^;\n]*(?:[;\n]|$))", r"\1 "),
 )

@@ -17,14 +17,15 @@ _SUM = (
     "somme|somma|(?:zwischen|gesamt|end)summe|(?:ins)?gesamt(?:ergebnis)?|razem|celkem|toplam|"
     "yhteensä|итого|всего|合计|总计|小计|汇总|总和|合計|總計|総計|小計|합계|총계|소계|σ|∑"
 )
-_MEAN = "average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|m[eé]dia|gemiddelde|среднее|平均值?|평균"
-_OTHER = "all|overall|summary|count|median|min|minimum|max|maximum"  # these name people and plans too
+_MEAN = "average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|média|gemiddelde|среднее|平均值?|평균"
+_ALL = r"all|overall|summary|^\d+ (?:macs|hosts|devices|computers)$"
+_OTHER = "count|media|median|min|minimum|max|maximum"  # these name people and plans too
 _FILLER = (
     r"grand|all|of|the|fleet|macs?|hosts?|devices?|computers?|machines?|ram|memory|g[eé]n[eé]ral|geral|\d+"
 )
-_WORDS = f"{_SUM}|{_MEAN}|{_OTHER}"
+_WORDS = f"{_SUM}|{_MEAN}|{_ALL}|{_OTHER}"
 # A hyphen or an underscore joins the words of a name, such as total-recall.
-_LABEL = rf"(?i)(?:^|[\s(*=])(?:{_WORDS})(?:$|[\s:：(（).,*=])|^\d+ (?:macs|hosts|devices|computers)$"
+_LABEL = rf"(?i)(?:^|[\s(*=])(?:{_WORDS})(?:$|[\s:：(（).,*=])"
 _FIGURE = re.compile(r"[$€£¥]?(-?\d[\d.,' ]*?)\s*(?:[kmgt]i?b|[kmb%])?", re.IGNORECASE)
 _MOMENT = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d:\d\d|^1\d{9}(?:\d{3})?(?:\.|$)")
 _SMALL_ROWS = 5000  # in a longer table, a label past the first column is sought only in rows with gaps
@@ -91,15 +92,16 @@ class _Search:
         if not label:
             return is_bare and self._adds_up(row, after)
         if _is_only(_SUM, label):
-            leads = said[0] == label
-            return has_gap or (leads and not has_words) or self._adds_up(row, after)
+            in_front = said[0] == label or label in texts[:2]
+            return (in_front and (has_gap or not has_words)) or self._adds_up(row, after, least=1)
         if _is_only(_MEAN, label):
             return is_bare or (not has_words and (after == row > 0 or self._adds_up(row, after, mean=True)))
-        if re.search(rf"(?i)\b(?:{_SUM})\b", label):  # London total, or Total Recall
+        if re.search(rf"(?i)\b(?:{_SUM}|{_ALL})\b", label):  # London total, or Total Recall
             return is_bare or ((has_gap or not has_words) and self._adds_up(row, after))
-        # A Mac named Max may lack a chip, so here the figures or a total just above must agree.
-        closes = after == row == len(self.frame) - 1 or (after == row and has_gap)
-        return not has_words and ((closes and row > 0) or (has_gap and self._adds_up(row, after)))
+        if re.search(rf"(?i)\b(?:{_MEAN})\b", label):
+            return not has_words and self._adds_up(row, after, mean=True)
+        # A Mac named Max may lack a chip, so such a row must follow a total.
+        return not has_words and after == row > 0 and (has_gap or row == len(self.frame) - 1)
 
     def _labels(self) -> dict[int, str]:
         rows = len(self.frame)
@@ -134,8 +136,11 @@ class _Search:
             columns.append(np.array([*figures, np.nan])[codes])
         return np.column_stack(columns)
 
-    def _adds_up(self, row: int, after: int, mean: bool = False) -> bool:
-        """Whether a figure is the sum of those since the last total, of all above, or of all below."""
+    def _adds_up(self, row: int, after: int, mean: bool = False, least: int = 2) -> bool:
+        """Whether a figure is the sum of those since the last total, of all above, or of all below.
+
+        `least` is the fewest rows that make a sum.
+        """
         own = self.figures[row]
         spans = [slice(max(after, row - _SMALL_ROWS), row)]
         if row < 2 or row >= len(self.frame) - 5:
@@ -144,7 +149,7 @@ class _Search:
             block = self.figures[span][~self.is_total[span]]
             counts, sums = np.isfinite(block).sum(axis=0), np.nansum(block, axis=0)
             expected = sums / np.maximum(counts, 1) if mean else sums
-            agrees = (counts > 1) & (own > 0) & np.isclose(own, expected, rtol=0.03 if mean else 0.002)
+            agrees = (counts >= least) & (own > 0) & np.isclose(own, expected, rtol=0.03 if mean else 0.002)
             if agrees[own > 0].all() and agrees.any() if mean else agrees.any():
                 return True
         return False

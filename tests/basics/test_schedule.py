@@ -119,6 +119,8 @@ def test_noise_gives_ordered_windows_or_an_input_error():
                 "Mon-Fri 19:00-07:00; Sat-Sun always",
                 "Sat-Sun 24/7, Mon-Fri 7pm to 7am",
                 "weekdays 7 p.m. - 7 a.m., weekends all day",
+                "Sat-Sun, daily 19:00-07:00",
+                "Mon-Fri, 19:00-07:00 Sat-Sun",
                 "weekends, 7pm-7am weekdays",
                 "Mon-Fri daily 19:00-07:00; always on weekends",
                 "Mon-Fri: 19:00-07:00; Sat-Sun: 00:00-23:59",

@@ -39,8 +39,15 @@ def test_a_total_is_left_out_wherever_it_stands(write, label, place, chip):
     assert f"row {place + 2} " in table.notes[0]
 
 
-def test_an_average_is_left_out(write):
-    assert len(read(write("a.csv", "host,ram\na,8\nb,16\nc,32\nAverage,18.7\n")).frame) == 3
+@pytest.mark.parametrize("row", ["Average,18.7", "Average RAM per Mac,19", "All Macs,56", "3 Macs,56"])
+def test_other_summaries_are_left_out(write, row):
+    assert len(read(write("a.csv", f"host,ram\na,8\nb,16\nc,32\n{row}\n")).frame) == 3
+
+
+def test_subtotals_go_and_a_remark_is_no_label(write):
+    rows = "site,host,ram,owner\nL,a,16,x\nL,b,16,y\nL,Subtotal,32,\n"
+    rows += "P,c,,Sum\nP,d,8,z\nP,Subtotal,8,\n,Total,40,"
+    assert read(write("a.csv", rows)).frame["host"].tolist() == list("abcd")
 
 
 @pytest.mark.parametrize("name", ["total-recall", "Summer's Mac", "Total Recall", "Max", "sum-01", "Media"])
