@@ -28,7 +28,7 @@ _WORDS = f"{_SUM}|{_MEAN}|{_ALL}|{_OTHER}"
 _LABEL = rf"(?i)(?:^|[\s(*=])(?:{_WORDS})(?:$|[\s:：(（).,*=])"
 _FIGURE = re.compile(r"[$€£¥]?(-?\d[\d.,' ]*?)\s*(?:[kmgt]i?b|[kmb%])?", re.IGNORECASE)
 _MOMENT = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d:\d\d|^1\d{9}(?:\d{3})?(?:\.|$)")
-_SMALL_ROWS = 5000  # in a longer table, a label past the first column is sought only in rows with gaps
+_SMALL_ROWS = 5000  # in a longer table, labels are sought at its ends and in rows with gaps
 
 
 def without_totals(table: Table) -> Table:
@@ -59,19 +59,23 @@ def _is_only(words: str, label: str) -> bool:
 class _Search:
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        blank = frame.isna().to_numpy()
-        filled = len(frame) - np.array([np.count_nonzero(column) for column in blank.T])
-        self.usual: Flags = 3 * filled > len(frame)  # the columns that a real row fills
-        self.gaps: Flags = blank[:, self.usual]
+        blanks = [column.isna().to_numpy() if column.hasnans else None for _, column in frame.items()]
+        # The columns that a real row fills, and the rows that leave each of them blank.
+        self.usual: Flags = np.array([blank is None or blank.mean() < 2 / 3 for blank in blanks])
+        self.gaps = {
+            position: np.flatnonzero(blank)
+            for position, blank in enumerate(blanks)
+            if blank is not None and self.usual[position]
+        }
         self.is_total: Flags = np.zeros(len(frame), bool)
 
     def totals(self) -> Iterator[tuple[int, str]]:
         """Each such row's position, with its label."""
         labels = self._labels()
         unlabelled = self._unnamed_rows()
-        if not labels and not len(unlabelled):
+        if not labels and not unlabelled:
             return
-        rows = sorted({*labels, *unlabelled.tolist()})
+        rows = sorted({*labels, *unlabelled})
         repeated = pd.Series(labels, dtype=object).duplicated(keep=False).to_dict()
         after = 0  # the row after the last total
         for row, cells in zip(rows, self.frame.iloc[rows].to_numpy(object, na_value=""), strict=True):
@@ -103,28 +107,34 @@ class _Search:
         # A Mac named Max may lack a chip, so such a row must follow a total.
         return not has_words and after == row > 0 and (has_gap or row == len(self.frame) - 1)
 
+    @cached_property
+    def worded(self) -> list[int]:
+        """The usual columns that hold more than figures."""
+        sample = self.frame.iloc[:20].to_numpy(object, na_value="0").T
+        usual: list[int] = np.flatnonzero(self.usual).tolist()
+        return [position for position in usual if any(np.isnan(_figure(cell)) for cell in sample[position])]
+
     def _labels(self) -> dict[int, str]:
         rows = len(self.frame)
-        likely = np.arange(rows) if rows <= _SMALL_ROWS else np.flatnonzero(self.gaps.any(axis=1))
+        likely: Integers = np.arange(min(rows, _SMALL_ROWS))
+        if rows > _SMALL_ROWS:
+            likely = np.unique(np.concatenate([[0, 1], np.arange(rows - 5, rows), *self.gaps.values()]))
         labels: dict[int, str] = {}
         for position, (_, column) in enumerate(self.frame.items()):
             if column.dtype != "str" and column.dtype != object:
                 continue
-            # Times and figures sort before the colon, which spares a long log the search.
-            whole = position == 0 and (column.dtype == object or str(column.max()) >= ":")
-            chosen = np.arange(rows) if whole else np.append(likely, rows - 1)
-            cells = (column if whole else column.iloc[chosen]).astype("str")
+            # Among names and figures alone, a total leaves no gap to be found by.
+            is_name = position == 0 and self.worded == [0] and not _MOMENT.search(str(column.iloc[1]))
+            chosen = np.arange(rows) if is_name else likely
+            cells = column.iloc[chosen].astype("str")
             found = cells.str.contains(_LABEL, na=False).to_numpy(bool)
             labels = dict(zip(chosen[found].tolist(), cells[found], strict=True)) | labels
         return labels
 
-    def _unnamed_rows(self) -> Integers:
+    def _unnamed_rows(self) -> list[int]:
         """The rows that lack what names a row: the first column, or the first that holds words."""
-        if not self.gaps.any():
-            return np.array([], np.intp)
-        sample = self.frame.iloc[:20, np.flatnonzero(self.usual)]
-        wordy = [cells.dropna().map(_figure).isna().any() for _, cells in sample.items()]
-        return np.flatnonzero(self.gaps[:, 0] | self.gaps[:, int(np.argmax(wordy))])
+        naming = {0, *self.worded[:1]} & self.gaps.keys()
+        return [row for position in naming for row in self.gaps[position].tolist()]
 
     @cached_property
     def figures(self) -> Floats:

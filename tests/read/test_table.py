@@ -44,6 +44,13 @@ def test_other_summaries_are_left_out(write, row):
     assert len(read(write("a.csv", f"host,ram\na,8\nb,16\nc,32\n{row}\n")).frame) == 3
 
 
+@pytest.mark.parametrize("chip", ["", ",M2"])
+def test_a_subtotal_deep_in_a_long_table(write, chip):
+    rows = [f"mac-{number},16{chip}" for number in range(6000)]
+    rows.insert(3000, "Subtotal,48000")
+    assert len(read(write("a.csv", "\n".join(["host,ram" + (chip and ",chip"), *rows]))).frame) == 6000
+
+
 def test_subtotals_go_and_a_remark_is_no_label(write):
     rows = "site,host,ram,owner\nL,a,16,x\nL,b,16,y\nL,Subtotal,32,\n"
     rows += "P,c,,Sum\nP,d,8,z\nP,Subtotal,8,\n,Total,40,"
