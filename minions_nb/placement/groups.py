@@ -151,9 +151,10 @@ class Placement:
 def _offered(fleet: Fleet, resource: str) -> Array:
     """Apple silicon is one GPU. Memory is what is available, not what is installed."""
     if resource == "CPU":
-        return numbers(fleet.frame, "cores")
+        cores = numbers(fleet.frame, "cores")
+        return np.where(np.isnan(cores) & ~fleet.hosts.are_eligible, 0, cores)
     if resource in ("GPU", "memory"):
-        return fleet.hosts.apple_silicon if resource == "GPU" else fleet.hosts.available_memory_bytes
+        return fleet.hosts.are_eligible if resource == "GPU" else fleet.hosts.available_memory_bytes
     if resource.startswith("accelerator_type:") and "chip" in fleet.frame:
         chips = fleet.frame["chip"]
         labels = {

@@ -17,9 +17,10 @@ from ..sizing.headroom import REASONS, headroom
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .style import BLUE, FAINT, GREEN, GREY, INK, ORANGE, PURPLE, RED, shorten
+from .style import BLUE, FAINT, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY, shorten
 
-_OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, (RED, ORANGE, PURPLE, GREY), strict=True))}
+_COLORS = (RED, ORANGE, PURPLE, GREY, INK, PALE, SKY)
+_OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, _COLORS, strict=True))}
 _MOST_ROWS = 16
 
 
@@ -85,13 +86,15 @@ def fleet(
             marks.bars(ax, range(len(data)), starts, ends[:, column], color, label=outcome)
         for (row, column), count in np.ndenumerate(counts):
             if count >= 0.012 * (1 + len(f"{count:,}")) * total:
-                ink = INK if list(_OUTCOMES.values())[column] in (ORANGE, PURPLE) else "white"
+                ink = INK if list(_OUTCOMES.values())[column] in (ORANGE, PURPLE, PALE, SKY) else "white"
                 marks.label(ax, ends[row, column] - count / 2, row, f"{count:,}", ink, dx=0)
         for row, note in enumerate(notes):
             marks.label(ax, ends[row, -1], row, note)
 
     keys = tuple(
-        Key(outcome if color == BLUE else f"no: {outcome}", color) for outcome, color in _OUTCOMES.items()
+        Key(outcome if color == BLUE else f"no: {outcome}", color)
+        for outcome, color in _OUTCOMES.items()
+        if data[outcome].any()
     )
     panel = Panel(x, scales.rows(list(data.index), 3), keys, right_inches=1.1)
     footer = "Bound. Needs are the model in memory (weights are a floor on that) plus working memory."

@@ -8,6 +8,7 @@ from ..basics import human
 from ..basics.errors import listed
 from ..read.memory import default_gpu_limit_bytes
 from ..scenario.scenario import Scenario
+from ..sizing.headroom import macos_26_note
 from .style import shorten
 
 
@@ -46,18 +47,29 @@ def bound(s: Scenario) -> str:
 def memory_rule(s: Scenario) -> str:
     """How available memory was worked out, where any was."""
     hosts, sentences = s.hosts, []
-    by_rule = hosts[~np.isnan(hosts.reserve_bytes)]
+    by_rule = hosts[~np.isnan(hosts.reserve_bytes + hosts.gpu_limit_bytes)]
     if len(by_rule):
-        is_default = by_rule.gpu_limit_bytes == default_gpu_limit_bytes(by_rule.memory_bytes)
-        gpu = "2/3 of memory, 3/4 above 32 GiB" if is_default.all() else "as set"
+        is_lower = by_rule.gpu_limit_bytes == default_gpu_limit_bytes(by_rule.memory_bytes)
+        is_higher = by_rule.gpu_limit_bytes == default_gpu_limit_bytes(by_rule.memory_bytes, macos_version=26)
+        gpu = "2/3 of memory, 3/4 above 32 GiB"
+        if not is_lower.all():
+            gpu = f"{gpu}, or as reported for macOS 26" if (is_lower | is_higher).all() else "as set"
         reserve = human.span(np.unique(by_rule.reserve_bytes), human.memory)
-        unless = "" if len(by_rule) == len(hosts) else ", unless the inventory states it,"
+        unless = (
+            ""
+            if len(by_rule) >= (hosts.available_memory_bytes > 0).sum()
+            else ", unless the inventory states it,"
+        )
         sentences.append(
             f"Available memory{unless} is the smaller of the GPU limit ({gpu}) "
             f"and installed memory less the owner's reserve ({reserve})."
         )
+    if note := macos_26_note(s):
+        sentences.append(note)
     if hosts.name.any() and not hosts.chip.any():
-        sentences.append("The inventory names no chips, so its Macs are taken for Apple silicon.")
+        sentences.append(
+            "The inventory names no chips, so a Mac is taken for Apple silicon unless it says otherwise."
+        )
     return " ".join(sentences)
 
 

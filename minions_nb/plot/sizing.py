@@ -28,6 +28,11 @@ _SHORTAGES = {
     "GPU limit": ("over the GPU limit", human.memory),
     "disk": ("short of disk", human.size),
 }
+_UNKNOWNS = {
+    "memory not reported": "yet to report its memory",
+    "unknown chip": "of unknown chip",
+    "unknown disk": "of unknown free disk",
+}
 
 
 class _Band(NamedTuple):
@@ -43,7 +48,7 @@ class _Band(NamedTuple):
 
 
 def _reason_words(reason: str) -> str:
-    return _SHORTAGES[reason][0] if reason in _SHORTAGES else reason
+    return _SHORTAGES[reason][0] if reason in _SHORTAGES else _UNKNOWNS.get(reason, reason)
 
 
 def _why_not(reasons: list[str], lacks_bytes: NDArray[np.int64]) -> str:

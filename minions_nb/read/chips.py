@@ -1,9 +1,25 @@
-"""Chip names, and which chips can run a model."""
+"""Chip names, and what tells a Mac with Apple silicon from any other host."""
 
 import re
 
-# A list of what is not Apple silicon, because new Apple chips keep coming.
-OTHER_CHIPS = r"(?i)intel|core(?:\(tm\))? (?:i\d|m\d|2)|xeon|x86|amd|ryzen|powerpc|\bi[3579]\b"
+# Lists of what is not such a Mac, because new Apple chips and models keep coming.
+OTHER_CHIPS = (
+    r"intel|core(?:\(tm\))? (?:i\d|m\d|2|ultra)|xeon|x86|x64|i[36]86|amd|ryzen|epyc|powerpc|\bi[3579]\b"
+    r"|celeron|pentium|snapdragon|qualcomm|neoverse|graviton|cortex|ampere"
+)
+OTHER_DEVICES = (
+    r"ipad|iphone|apple ?tv|vision pro|\b(?:dell|lenovo|hp|hewlett|microsoft|asus|acer|samsung)\b|thinkpad"
+    r"|latitude|optiplex|elitebook|surface|chromebook|windows|linux|^pc$"
+)
+# Apple silicon came in late 2020, with MacBookPro17, MacBookAir10, Macmini9 and iMac21.
+INTEL_MODELS = (
+    rf"{OTHER_CHIPS}|mac.*\b20[01]\d\b"
+    r"|\b(?:macbookpro(?:\d|1[0-6])|macbookair\d|macmini[1-8]|imac(?:1?\d|20)|imacpro\d|macpro\d|macbook\d+),"
+)
+OTHER_SYSTEMS = (
+    r"windows|\bwin ?(?:\d|$)|^10\.0\.\d{5}|linux|ubuntu|debian|rhel|red hat|centos|fedora|suse|amzn|rocky"
+    r"|manjaro|nixos|bsd|chrome|android|\b(?:arch|pop|kali|sles|ios|ipados|tvos|visionos|ipad|iphone)\b"
+)
 
 
 def chip_name(chip: str) -> str:

@@ -15,6 +15,7 @@ from ..basics.errors import InputError
 
 GIB = 2**30
 DEFAULT_RESERVE_BYTES = 4 * GIB
+MACOS_26_LIMITS_GIB = {16: 11.84, 32: 24.96, 128: 107.52}  # by installed GiB; only these are reported
 DERIVED_COLUMNS = (
     "derived_available_memory_bytes",
     "derived_reserve_bytes",
@@ -34,15 +35,27 @@ def filled(values: Floats, otherwise: Floats | float) -> Floats:
     return np.where(np.isnan(values), otherwise, values)
 
 
-def default_gpu_limit_bytes(installed_bytes: Floats) -> Floats:
-    """What macOS 15 lets the GPU wire: 2/3 of memory up to 32 GiB, 3/4 above. Later releases allow more."""
-    return np.floor(np.where(installed_bytes <= 32 * GIB, installed_bytes * 2 / 3, installed_bytes * 3 / 4))
+def default_gpu_limit_bytes(installed_bytes: Floats, macos_version: Floats | float = np.nan) -> Floats:
+    """What macOS lets the GPU wire. Up to macOS 15, that is 2/3 of memory up to 32 GiB and 3/4 above.
+
+    A Mac keeps that lower limit unless both its version and its size are known to have a higher one.
+    """
+    limit_bytes = np.where(installed_bytes <= 32 * GIB, installed_bytes * 2 / 3, installed_bytes * 3 / 4)
+    for installed_gib, limit_gib in MACOS_26_LIMITS_GIB.items():
+        limit_bytes[(installed_bytes == installed_gib * GIB) & (macos_version >= 26)] = limit_gib * GIB
+    return np.floor(limit_bytes)
 
 
-def available_bytes(installed_bytes: Floats, gpu_limit_bytes: Floats, reserve_bytes: Floats) -> Floats:
+def available_bytes(
+    installed_bytes: Floats,
+    gpu_limit_bytes: Floats,
+    reserve_bytes: Floats,
+    macos_version: Floats | float = np.nan,
+) -> Floats:
     """A limit or reserve that is NaN takes its default: a 16 GiB Mac then offers 10.67 GiB."""
     unreserved_bytes = np.maximum(installed_bytes - filled(reserve_bytes, DEFAULT_RESERVE_BYTES), 0)
-    return np.minimum(filled(gpu_limit_bytes, default_gpu_limit_bytes(installed_bytes)), unreserved_bytes)
+    default_bytes = default_gpu_limit_bytes(installed_bytes, macos_version)
+    return np.minimum(filled(gpu_limit_bytes, default_bytes), unreserved_bytes)
 
 
 def _stated(fleet: pd.DataFrame, column: str) -> Floats:
@@ -72,9 +85,12 @@ def _fleet_wide(fleet: pd.DataFrame, settings: Mapping[str, float]) -> tuple[Flo
 
 
 def with_available_memory(
-    fleet: pd.DataFrame, settings: Mapping[str, float], name_rows: Callable[[Flags], str]
-) -> pd.DataFrame:
-    """Fill in each host's available memory. Its own figures win over `settings`, which are the fleet's."""
+    fleet: pd.DataFrame,
+    settings: Mapping[str, float],
+    macos_version: Floats,
+    name_rows: Callable[[Flags], str],
+) -> dict[str, object]:
+    """The fleet's columns, with available memory filled in. A host's own figures win over `settings`."""
     if settings.get("gpu_limit_bytes") and "gpu_fraction" in settings:
         raise InputError("give gpu_limit_bytes or gpu_fraction, not both")
     installed = numbers(fleet, "memory_bytes")
@@ -84,9 +100,8 @@ def with_available_memory(
     own_limit[own_limit == 0] = np.nan  # 0 asks macOS for its default
     states_available = ~np.isnan(own_available)
     has_limits = ~np.isnan(installed) & ~(np.isnan(own_reserve) & np.isnan(own_limit))
-    differs = (
-        states_available & has_limits & (own_available != available_bytes(installed, own_limit, own_reserve))
-    )
+    by_rule = available_bytes(installed, own_limit, own_reserve, macos_version)
+    differs = states_available & has_limits & (own_available != by_rule)
     if differs.any():
         raise InputError(
             f"{name_rows(differs)}: available memory disagrees with the reserve and GPU limit; "
@@ -106,7 +121,9 @@ def with_available_memory(
     reserve, limit, fraction = _fleet_wide(fleet, settings)
     reserve = np.where(takes_reserve, reserve, np.nan)
     limit = np.where(takes_limit, limit, np.nan)
-    available = available_bytes(installed, filled(own_limit, limit), filled(own_reserve, reserve))
+    available = available_bytes(
+        installed, filled(own_limit, limit), filled(own_reserve, reserve), macos_version
+    )
     optional = {
         "gpu_limit_bytes": filled(own_limit, limit),
         "reserve_bytes": filled(own_reserve, reserve),
@@ -115,8 +132,11 @@ def with_available_memory(
         "derived_gpu_limit_bytes": limit,
         "derived_gpu_fraction": np.where(takes_limit, fraction, np.nan),
     }
-    fleet = fleet.drop(columns=list(DERIVED_COLUMNS), errors="ignore")
-    shown = {name: cells for name, cells in optional.items() if name in fleet or not np.isnan(cells).all()}
-    return fleet.assign(
-        **shown, memory_bytes=installed, available_memory_bytes=filled(own_available, available)
-    )
+    kept = {str(name): cells.array for name, cells in fleet.items() if name not in DERIVED_COLUMNS}
+    shown = {name: cells for name, cells in optional.items() if name in kept or not np.isnan(cells).all()}
+    return {
+        **kept,
+        **shown,
+        "memory_bytes": installed,
+        "available_memory_bytes": filled(own_available, available),
+    }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..basics import human, units
 from ..scenario.fields import PRICES
+from ..scenario.hosts import SHORTAGES
 from ..scenario.scenario import Scenario
 from ..sizing.headroom import headroom
 from ..sizing.solve import solve
@@ -104,9 +105,9 @@ class Case:
     def flips(self) -> Iterator[str]:
         s, hosts = self.scenario, self.headroom
         if not self.bound.usable_workers:
-            able = hosts[hosts["reason"] != "not Apple silicon"]
+            able = hosts[hosts["reason"].isin(SHORTAGES)]
             if able.empty:
-                yield "The fleet would need a Mac with Apple silicon."
+                yield "The fleet would need a Mac that is known to have Apple silicon, memory and disk."
                 return
             nearest = able.nsmallest(1, "lacks_bytes").iloc[0]
             kind = units.SIZE if nearest["reason"] == "disk" else units.MEMORY

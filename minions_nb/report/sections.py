@@ -34,9 +34,7 @@ def fleet(case: Case) -> Iterator[Section]:
     if not case.scenario.hosts.name.any():  # Macs that are only counted are all in the headroom chart
         return
     out = case.headroom[~case.headroom["fits"]]
-    nearest = out.assign(other=out["reason"] == "not Apple silicon").sort_values(
-        ["other", "lacks_bytes"], kind="stable"
-    )
+    nearest = out.assign(other=out["lacks_bytes"] == 0).sort_values(["other", "lacks_bytes"], kind="stable")
     table = readable(nearest.head(_MOST_LISTED)[["host", "reason", "available_memory_bytes", "lacks_bytes"]])
     table.columns = pd.Index(["Mac", "Reason", "Available memory", "Lacks"])
     table["Lacks"] = table["Lacks"].replace("0 B", "")

@@ -74,7 +74,7 @@ class ScenarioFields(Record):
         "Available memory", units.MEMORY, positive=True, span=(2**30, 2**38), convert=_memory_sizes
     )
     fleet = Field["pd.DataFrame | None"](
-        "Fleet", None, default=None, convert=_fleet, view=lambda fleet: fleet.frame.copy()
+        "Fleet", None, default=None, convert=_fleet, view=lambda fleet: fleet.as_read()
     )
     workers = Field[int]("Macs", units.COUNT, positive=True, span=(1, 1000))
     model = Field[str | None]("Model", None, default=None, convert=as_model, view=lambda model: model.name)

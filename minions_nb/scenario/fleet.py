@@ -2,8 +2,8 @@
 
 import inspect
 import json
-import re
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,12 @@ import pandas as pd
 
 from ..basics.arrays import Array, Flags, Floats
 from ..basics.errors import refuse, unknown
-from ..read.chips import OTHER_CHIPS, chip_name
+from ..read.chips import chip_name
 from ..read.inventory import read_fleet
-from ..read.memory import DEFAULT_RESERVE_BYTES, default_gpu_limit_bytes, filled, numbers
+from ..read.machines import Machines
+from ..read.memory import DEFAULT_RESERVE_BYTES, available_bytes, default_gpu_limit_bytes, filled, numbers
 from ..read.model import same_model
-from ..read.table import key
-from .hosts import Hosts
+from .hosts import REASONS, Hosts
 
 
 class Fleet:
@@ -32,7 +32,14 @@ class Fleet:
                 lambda cell: str(cell) if isinstance(cell, list | tuple | dict | set) else cell
             )
         self.frame: pd.DataFrame = frame.copy()
+        self._attrs, self.frame.attrs = frame.attrs, {}  # pandas would copy the reading at every step
         self._holders: dict[str | None, Flags] = {}
+
+    def as_read(self) -> pd.DataFrame:
+        """A copy for the user, with its reading."""
+        frame = self.frame.copy()
+        frame.attrs = deepcopy(self._attrs)
+        return frame
 
     @cached_property
     def hosts(self) -> Hosts:
@@ -40,7 +47,11 @@ class Fleet:
         frame = self.frame
         installed_bytes = numbers(frame, "memory_bytes")
         by_rule = ~np.isnan(numbers(frame, "derived_available_memory_bytes"))
-        gpu_limit_bytes = np.where(by_rule, default_gpu_limit_bytes(installed_bytes), np.nan)
+        machines = Machines(frame)
+        version, left_out = machines.macos_version, machines.left_out()
+        default_limit_bytes = np.where(by_rule, default_gpu_limit_bytes(installed_bytes, version), np.nan)
+        limit_bytes, reserve_bytes = numbers(frame, "gpu_limit_bytes"), numbers(frame, "reserve_bytes")
+        on_26_bytes = available_bytes(installed_bytes, limit_bytes, reserve_bytes, macos_version=26)
         return Hosts(
             count=np.ones(len(frame), np.int64),
             place=np.arange(len(frame)),
@@ -48,14 +59,13 @@ class Fleet:
             chip=self._texts("chip"),
             site=self._texts("site"),
             schedule=self._texts("schedule", "always"),
-            apple_silicon=_apple_silicon(frame),
-            available_memory_bytes=frame["available_memory_bytes"].to_numpy(np.int64),
+            left_out=np.select(list(left_out.values()), [REASONS.index(reason) for reason in left_out], -1),
+            available_memory_bytes=frame["available_memory_bytes"].to_numpy(np.int64, na_value=0),
             memory_bytes=installed_bytes,
-            gpu_limit_bytes=filled(numbers(frame, "gpu_limit_bytes"), gpu_limit_bytes),
-            reserve_bytes=filled(
-                numbers(frame, "reserve_bytes"), np.where(by_rule, DEFAULT_RESERVE_BYTES, np.nan)
-            ),
-            disk_free_bytes=filled(numbers(frame, "disk_free_bytes"), np.inf),
+            gpu_limit_bytes=filled(limit_bytes, default_limit_bytes),
+            macos_26_memory_bytes=np.where(by_rule & np.isnan(version), on_26_bytes, np.nan),
+            reserve_bytes=filled(reserve_bytes, np.where(by_rule, DEFAULT_RESERVE_BYTES, np.nan)),
+            disk_free_bytes=machines.disk_free_bytes(),
             records_per_second=numbers(frame, "records_per_second"),
             has_model=np.zeros(len(frame), bool),
         )
@@ -90,8 +100,8 @@ class Fleet:
     def has_every_rate(self) -> bool:
         hosts = self.hosts
         return (
-            not np.isnan(hosts.records_per_second[hosts.apple_silicon]).any()
-            and hosts.apple_silicon.any().item()
+            not np.isnan(hosts.records_per_second[hosts.are_eligible]).any()
+            and hosts.are_eligible.any().item()
         )
 
     def has_edited(self, column: str, earlier: "Fleet") -> bool:
@@ -132,15 +142,6 @@ class Fleet:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} hosts>"
-
-
-def _apple_silicon(frame: pd.DataFrame) -> Flags:
-    """Each Mac counts, unless its chip or, with none, its model's name says that it is something else."""
-    described = frame.get("chip", pd.Series(None, frame.index, "str"))
-    for name in frame.columns:
-        if re.search(r"(^|_)(model(_name)?|architecture)$", key(name)):
-            described = described.fillna(frame[name].astype("str"))
-    return ~described.str.contains(OTHER_CHIPS, na=False).to_numpy()
 
 
 def _plain(cell: object) -> object:

@@ -11,7 +11,8 @@ from ..basics.schedules import windows
 from .demand import Demand
 
 MOST_LISTED = 10_000_000  # in results with a row for each Mac
-REASONS = ("memory", "GPU limit", "disk", "not Apple silicon")
+SHORTAGES = ("memory", "GPU limit", "disk")  # the reasons that come with the bytes that a Mac lacks
+REASONS = (*SHORTAGES, "not Apple silicon", "memory not reported", "unknown chip", "unknown disk")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,13 @@ class Hosts:
     chip: Array
     site: Array
     schedule: Array
-    apple_silicon: Flags
+    left_out: Integers  # the place in REASONS of why it can take no job at all, or -1
     available_memory_bytes: Array
     memory_bytes: Floats  # installed
     gpu_limit_bytes: Floats
+    macos_26_memory_bytes: Floats  # what would be available on macOS 26, where the version is not known
     reserve_bytes: Floats
-    disk_free_bytes: Floats  # infinite where it is not known
+    disk_free_bytes: Floats  # infinite where no disks are stated, and NaN where only this one is not
     records_per_second: Floats  # as the user measured it, before any throughput_scale
     has_model: Flags
 
@@ -49,10 +51,11 @@ class Hosts:
             chip=unnamed,
             site=unnamed,
             schedule=np.full(rows, "always", object),
-            apple_silicon=np.ones(rows, bool),
+            left_out=np.full(rows, -1),
             available_memory_bytes=available_memory_bytes,
             memory_bytes=unknown,
             gpu_limit_bytes=unknown,
+            macos_26_memory_bytes=unknown,
             reserve_bytes=unknown,
             disk_free_bytes=np.full(rows, np.inf),
             records_per_second=unknown,
@@ -77,6 +80,11 @@ class Hosts:
             raise InputError(f"workers: {macs:,} is over the {MOST_LISTED:,} that can be listed one by one")
         each = self[np.repeat(np.arange(len(self)), self.count)]
         return replace(each, count=np.ones(macs, np.int64), place=np.arange(macs))
+
+    @property
+    def are_eligible(self) -> Flags:
+        """Which rows are Macs with Apple silicon and a known memory, whatever the job."""
+        return self.left_out < 0
 
     def are_ever_free(self) -> Flags:
         free = {schedule: bool(windows(schedule)) for schedule in set(self.schedule)}
@@ -112,9 +120,10 @@ class Requirement(NamedTuple):
 
 def requirements(hosts: Hosts, demand: Demand) -> tuple[Requirement, ...]:
     """What a Mac must have to take the model. The first that it fails is its reason."""
-    room_for_download_bytes = np.where(hosts.has_model, np.inf, hosts.disk_free_bytes)
+    free_bytes = np.where(np.isnan(hosts.disk_free_bytes), 0, hosts.disk_free_bytes)
+    room_for_download_bytes = np.where(hosts.has_model, np.inf, free_bytes)
     return (
-        Requirement("not Apple silicon", hosts.apple_silicon, True),
+        Requirement("not Apple silicon", hosts.are_eligible, True),
         Requirement("memory", hosts.available_memory_bytes, demand.memory_bytes),
         Requirement("disk", room_for_download_bytes, demand.download_bytes),
     )
@@ -141,4 +150,6 @@ def why_not(hosts: Hosts, demand: Demand) -> tuple[Integers, Integers]:
         hosts.memory_bytes - hosts.reserve_bytes >= demand.memory_bytes
     )
     reasons[(reasons == REASONS.index("memory")) & only_the_limit] = REASONS.index("GPU limit")
-    return reasons, lacks_bytes
+    unknown_disk = (reasons == REASONS.index("disk")) & np.isnan(hosts.disk_free_bytes)
+    reasons[unknown_disk], lacks_bytes[unknown_disk] = REASONS.index("unknown disk"), 0
+    return np.where(hosts.are_eligible, reasons, hosts.left_out), lacks_bytes

@@ -7,16 +7,53 @@ import numpy as np
 import pandas as pd
 
 from ..basics.arrays import Floats
-from ..read.memory import available_bytes, numbers
+from ..basics.errors import InputError
+from ..read.inventory import read_fleet
+from ..read.matching import NOT_USED, meaning
+from ..read.memory import DERIVED_COLUMNS, available_bytes, numbers
 
 Rows = list[dict[str, Any]]
 _SIZES = ["memory_bytes", "available_memory_bytes", "gpu_limit_bytes", "reserve_bytes"]
+_READ_BY_FORMAT_1 = {
+    *_SIZES,
+    *["host", "disk_free_bytes", "chip", "cores", "site", "schedule", "cached_models", "records_per_second"],
+}
 
 
 def fleet_from_format_1(rows: Rows) -> Rows:
-    """Format 1 stored derived memory as if the user had stated it. Mark what its rule would give."""
     if not rows or not all(map(_was_saved, rows)):
         return rows  # typed by hand, so every figure is the user's own
+    rows = _with_derived_marks(rows)
+    unusable = _unusable(pd.DataFrame(rows))
+    return [
+        {name + NOT_USED if name in unusable else name: cell for name, cell in row.items()} for row in rows
+    ]
+
+
+def _unusable(fleet: pd.DataFrame) -> set[str]:
+    """Format 1 carried other columns unread. None may now refuse the file, or make a row several Macs."""
+    carried = [name for name in fleet.columns if name not in {*_READ_BY_FORMAT_1, *DERIVED_COLUMNS}]
+    unusable = {name for name in carried if (meaning(fleet, name) or [None])[0] == "quantity"}
+    if not carried or _reads(fleet.drop(columns=list(unusable))):
+        return unusable
+    # Those that fill a column go first, as they may settle what the others leave in doubt.
+    untried = sorted(set(carried) - unusable, key=lambda name: (meaning(fleet, name) is None, name))
+    for tried, name in enumerate(untried, 1):
+        if not _reads(fleet.drop(columns=[*unusable, *untried[tried:]])):
+            unusable.add(name)
+    return unusable
+
+
+def _reads(fleet: pd.DataFrame) -> bool:
+    try:
+        read_fleet(fleet)
+    except InputError:
+        return False
+    return True
+
+
+def _with_derived_marks(rows: Rows) -> Rows:
+    """Format 1 stored derived memory as if the user had stated it. Mark what its rule would give."""
     sizes = pd.DataFrame(rows, columns=_SIZES)
     installed, available, limit, reserve = (numbers(sizes, name) for name in _SIZES)
     by_rule = available == available_bytes(installed, limit, reserve)

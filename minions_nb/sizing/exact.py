@@ -4,6 +4,7 @@ from typing import Any
 
 from ..basics import units
 from ..basics.errors import InputError, listed
+from ..scenario.hosts import REASONS, why_not
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .formulas import downloads, transfers
 
@@ -24,12 +25,14 @@ def calculate(scenario: ScenarioLike) -> dict[str, Any]:
     resolved, required_bytes = s.resolved, s.required_memory_bytes
     headroom_bytes = [size - required_bytes for size in resolved.macs.available_memory_bytes.tolist()]
     if not resolved.usable.all():
-        if short := [number for number, spare in enumerate(headroom_bytes, 1) if spare < 0]:
+        codes = why_not(resolved.macs, resolved.demand)[0].tolist()
+        reasons = {number: REASONS[code] for number, code in enumerate(codes, 1) if code >= 0}
+        if short := [number for number in reasons if reasons[number] in ("memory", "GPU limit")]:
             problem = f"insufficient memory on workers {listed(short)}; each needs {required_bytes} bytes"
         else:
-            problem = (
-                f"{listed(resolved.macs[~resolved.usable].names())}: short of disk, or not Apple silicon"
-            )
+            names = resolved.macs.names()
+            whom = listed(f"{names[number - 1]} ({reason})" for number, reason in reasons.items())
+            problem = f"{whom} cannot take the model"
         raise InputError(f"{problem}. {_LEAVING_OUT}")
     moved = transfers(resolved.demand, s.records, downloads(s.workers, s.cached_workers))
     # The rate as it was written, so that no digit of it is lost to a float.

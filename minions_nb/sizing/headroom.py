@@ -1,5 +1,7 @@
 """The budget Mac by Mac: who can take the model, and why not the others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -39,13 +41,33 @@ def headroom(scenario: ScenarioLike) -> pd.DataFrame:
     )
 
 
+def macos_26_note(s: Scenario) -> str:
+    """A sentence if Macs whose version is not known could take the model on macOS 26, or else nothing."""
+    macs, demand = s.hosts, s.resolved.demand
+    on_26 = replace(macs, available_memory_bytes=np.nan_to_num(macs.macos_26_memory_bytes))
+    gained = hosts.can_take(on_26, demand) & ~hosts.can_take(macs, demand)
+    if not gained.any():
+        return ""
+    return (
+        f"The higher GPU limit of macOS 26 would admit {human.plural(int(gained.sum()), 'Mac')} "
+        "whose os_version the inventory does not give."
+    )
+
+
 def why_none(s: Scenario) -> tuple[str, str]:
     """For a model that no Mac can take: what binds on the Macs that come nearest, and that in words."""
     codes, _ = hosts.why_not(s.hosts, s.resolved.demand)
     reasons = {hosts.REASONS[code] for code in np.unique(codes)}
-    if "disk" in reasons:
-        download = human.size(s.model_download_bytes)
-        return "disk", f"no Mac with the memory for the model has {download} of free disk"
-    if reasons == {"not Apple silicon"}:
-        return "the chip", "no Mac has Apple silicon"
-    return "memory", f"no Mac can take a model that needs {human.memory(s.required_memory_bytes)}"
+    download = human.size(s.model_download_bytes)
+    if reasons & {"disk", "unknown disk"}:
+        has = "is known to have" if "unknown disk" in reasons else "has"
+        cause, words = "disk", f"no Mac with the memory for the model {has} {download} of free disk"
+    elif reasons & {"memory", "GPU limit"}:
+        cause, words = "memory", f"no Mac can take a model that needs {human.memory(s.required_memory_bytes)}"
+    elif "memory not reported" in reasons:
+        cause, words = "memory", "no Mac with Apple silicon has reported its memory"
+    else:
+        has = "is known to have" if "unknown chip" in reasons else "has"
+        cause, words = "the chip", f"no Mac {has} Apple silicon"
+    note = macos_26_note(s)
+    return cause, f"{words}. {note.removesuffix('.')}" if note else words

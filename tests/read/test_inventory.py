@@ -1,12 +1,15 @@
 import json
+import re
 
 import openpyxl
 import pandas as pd
 import pytest
 
 import minions_nb as mn
-from minions_nb.read import inventory
-from tests.common import FOUR, GIB, refused
+from minions_nb.read import inventory, rows
+from minions_nb.read.readings import reading
+from minions_nb.sizing.headroom import macos_26_note, why_none
+from tests.common import FOUR, GIB, ROOT, refused
 
 ROWS = [
     ["Zoë’s Mac", "16", "Apple M1", "120.5"],
@@ -100,9 +103,6 @@ def test_columns_maps_anything_else_and_the_rest_is_kept(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("host,memory\na,16\nb,\n", "row 3: 'b' has no memory figure"),
-        ("host,memory\na,16\nb,8\na,8\n", "rows 2, 4: the name 'a' is repeated"),
-        ("host,memory\n,16\n", "row 2: no host name"),
         ("host,memory\na,plenty\n", "row 2, memory: cannot read 'plenty'"),
         ("host,memory,RAM (GB)\na,16,8\n", "'memory' and 'RAM \\(GB\\)' disagree"),
         ("host,Total RAM MB\na,16\n", "which no Mac has"),
@@ -110,7 +110,6 @@ def test_columns_maps_anything_else_and_the_rest_is_kept(write):
         ("host,memory\na,16\nb,c,8\nd,8\n", "row 3: has more cells"),
         ('host,memory\n"a,16\nb,8\n', "quote"),
         ("host,memory,free space\na,16,45%\n", "row 2, free space: cannot read '45%'"),
-        ("host,memory\na,16\n#2,\n", "row 3: '#2' has no memory figure"),
         ("host,memory\n", "lists 0 hosts"),
         ("", "empty"),
     ],
@@ -143,7 +142,7 @@ def test_past_the_limits(tmp_path):
     with refused("over the limit of 200 MB"):
         mn.read_fleet(path)
     with refused("1,000,001 hosts"):
-        mn.read_fleet(pd.DataFrame({"host": range(inventory.MOST_HOSTS + 1), "memory": 16}))
+        mn.read_fleet(pd.DataFrame({"host": range(rows.MOST_HOSTS + 1), "memory": 16}))
 
 
 def test_a_new_setting_replaces_an_earlier_one_but_not_a_hosts_own_figure(write):
@@ -161,3 +160,183 @@ def test_a_typed_sheet_with_quantities_models_and_availability(write):
     assert s.fleet["schedule"].tolist()[:2] == ["Sat-Sun"] * 2
     assert mn.headroom(s)["fits"].tolist() == [True, True, False]
     assert "schedule" not in mn.read_fleet(write("fleet.csv", "host,RAM,Availability\na,16,Online\n"))
+
+
+def job(fleet, **changes):
+    fields = {"records": 1000, "input_bytes_per_record": 100, "shared_bytes_per_second": 10**8}
+    return mn.Scenario(fleet=fleet, **(fields | {"model": "all-mpnet-base-v2"} | changes))
+
+
+def reasons(fleet, **changes):
+    return mn.headroom(job(fleet, **changes))["reason"].astype("str").fillna("fits").tolist()
+
+
+OTHER, SILENT = "not Apple silicon", "memory not reported"
+
+
+@pytest.mark.parametrize(
+    ("name", "hosts", "memory_gib", "expected"),
+    [
+        ("jamf_pro_api.json", ["desk-01", "desk-02"], [16, 8], ["disk", OTHER]),
+        ("kandji_details.json", ["desk-01", "desk-02"], [16, 32], ["fits", OTHER]),
+        ("fleetctl_hosts.json", ["desk-01", "desk-02"], [16, 32], ["fits", "fits"]),
+        ("fleet_pending_host.csv", ["desk-01.local", "MacBook Air (SER2)"], [16, 0], ["fits", SILENT]),
+        ("fleet_same_hostname.csv", [f"MacBook-Pro.local (SER{n})" for n in (1, 2)], [16, 32], ["fits"] * 2),
+    ],
+)
+def test_vendors_exports(name, hosts, memory_gib, expected):
+    fleet = mn.read_fleet(ROOT / "tests/cases/files" / name)
+    assert fleet["host"].tolist() == hosts
+    assert (fleet["memory_bytes"].fillna(0) / GIB).tolist() == memory_gib
+    assert reasons(fleet) == expected
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Available Storage (GB)", "3"),
+        ("Disk Space Free", "3 GB"),
+        ("Boot Drive Available MB", "3000"),
+        ("freeStorageSpaceInBytes", "3000000000"),
+        ("Free storage", "3000"),
+        ("available_disk", "3.0"),
+        ("GB free on disk", "3"),
+        ("SSD remaining", "3 GB (1%)"),
+    ],
+)
+def test_free_disk_by_its_words(write, heading, cell):
+    text = f"host,RAM,Total disk (GB),Disk used %,{heading}\na,16,494,99,{cell}\n"
+    assert mn.read_fleet(write("f.csv", text))["disk_free_bytes"].tolist() == [3e9]
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows", "expected"),
+    [
+        ("Chip,Processor Name", ["Apple M1,", ",Intel Core i5", "N/A,", ","], [OTHER, *["unknown chip"] * 2]),
+        ("Apple Silicon", ["Yes", "No", ""], [OTHER, "unknown chip"]),
+        ("Architecture Type", ["arm64", "x86_64"], [OTHER]),
+        ("platform,cpu_type", ["darwin,arm64e", "ubuntu,aarch64", "windows,ARM"], [OTHER] * 2),
+        ("OS", ["macOS", "Windows", "iPadOS"], [OTHER] * 2),
+        ("machine_model", ['"MacBookPro17,1"', '"MacBookPro16,1"', "ThinkPad X1"], [OTHER] * 2),
+        ("free disk", ["50", "-1", "", "0"], ["unknown disk", "unknown disk", "disk"]),
+    ],
+)
+def test_hosts_are_left_out_with_their_reason(write, tmp_path, headings, rows, expected):
+    text = f"host,RAM,{headings}\n" + "".join(f"h{n},16,{row}\n" for n, row in enumerate(rows))
+    fleet = mn.read_fleet(write("f.csv", text))
+    assert reasons(fleet) == ["fits", *expected]
+    assert "h1" in repr(reading(fleet)).partition("Left out")[2]
+    assert reasons(mn.read_scenario(job(fleet).save(tmp_path / "s.toml")).fleet) == ["fits", *expected]
+    assert reading(job(fleet)) == reading(fleet)
+    pd.testing.assert_frame_equal(job(fleet).fleet, fleet)
+    assert mn.sweep(job(fleet), model_download_bytes=[10**9, 10**10])["usable_workers"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason", "words"),
+    [
+        ({"memory": 0}, SILENT, "reported its memory"),
+        ({"memory": 16, "chip": "N/A"}, "unknown chip", "known to have Apple silicon"),
+        ({"memory": 16, "free disk": -1}, "unknown disk", "known to have .* of free disk"),
+        ({"memory": "512 MB", "platform": "ubuntu"}, OTHER, "no Mac has Apple silicon"),
+    ],
+)
+def test_every_answer_gives_the_reason(row, reason, words):
+    s = job([{"host": "a", **row}])
+    assert reasons(s.fleet) == [reason]
+    assert re.search(words, why_none(s)[1])
+    with refused(rf"a \({reason}\)"):
+        mn.calculate(s)
+    with pytest.raises(AssertionError, match="at most 0 Macs"):
+        mn.gate(s)
+    assert mn.plot.fleet(s).data[reason].sum() == 1
+
+
+def test_a_host_that_has_not_reported_offers_ray_nothing():
+    path = ROOT / "tests/cases/files/fleet_pending_host.csv"
+    placed = [mn.place(path, {"bundles": [{"CPU": 1, "GPU": 1}] * n}).placed for n in (1, 2)]
+    assert placed == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Disk (GB)", "37"),
+        ("Disk free %", "12"),
+        ("Boot Drive Percentage Full", "99"),
+        ("Free RAM", "3 GB"),
+        ("Busy hours", "9am-5pm"),
+        ("Throughput", "40"),
+        ("Qty ordered", "4"),
+        ("Kept for owner (RAM)", "8"),
+        ("Spec", "Intel Core i5"),
+        ("Software", "Windows 11"),
+    ],
+)
+def test_a_column_that_may_matter_is_asked_about(write, heading, cell):
+    path = write("f.csv", f"host,RAM,{heading}\na,16,{cell}\n")
+    with refused(re.escape(f"columns={{{heading!r}: None}}")):
+        mn.read_fleet(path)
+    fleet = mn.read_fleet(path, {heading: None})
+    assert reading(fleet).unused == (heading,)
+    assert job(fleet).fleet[f"{heading} (not used)"].tolist() == [cell]
+
+
+def test_columns_that_do_not_matter_are_not_asked_about(write):
+    cells = {
+        "Storage": "512 GB",
+        "Memory Type": "LPDDR5",
+        "Available RAM Slots": "0",
+        "Battery Cycle Count": "40",
+        "Reserved": "yes",
+        "Idle since": "2026-01-05 19:00",
+        "Processor Speed MHz": "3200",
+    }
+    fleet = mn.read_fleet([{"host": "a", "RAM": 16, "Core Count": 8, **cells}])
+    assert (len(fleet), fleet["cores"][0], reading(fleet).unused) == (1, 8, tuple(cells))
+
+
+def test_a_mapping_can_state_the_unit():
+    rows = [{"host": "a", "RAM": 16, "AvailableDiskSpace": 3_000_000}]
+    with refused("no evident unit"):
+        mn.read_fleet(rows)
+    assert mn.read_fleet(rows, {"disk_free_kb": "AvailableDiskSpace"})["disk_free_bytes"][0] == 3e9
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("Reserve %", 25), ("Reserve (%)", 0.25), ("reserve", "25%")])
+def test_a_reserve_as_a_share_of_memory(heading, cell):
+    assert job([{"host": "a", "RAM": 32, heading: cell}]).fleet["reserve_bytes"][0] == 8 * GIB
+
+
+def test_hours_rates_and_counts(write):
+    text = "Model,RAM,count,idle_hours,Records per minute\nmini,16,40,7pm to 7am,120\nair,8,60,,60\n"
+    fleet = mn.read_fleet(write("f.csv", text))
+    assert len(fleet) == 100
+    assert fleet.loc[39, ["host", "schedule", "records_per_second"]].tolist() == ["mini 40", "7pm to 7am", 2]
+
+
+def test_every_mac_gets_a_name_of_its_own(write):
+    text = "host,RAM,Serial Number\na,16,\na,8,\na 1,8,\n,8,S1\n,8,\nb,8,S2\nb,8,S2\n"
+    fleet = mn.read_fleet(write("f.csv", text))
+    assert fleet["host"].tolist() == ["a 2", "a 3", "a 1", "S1", "row 6", "b"]
+    assert "Skipped row 8" in repr(reading(fleet))
+
+
+def test_the_gpu_limit_follows_the_macos_version():
+    versions = ["macOS 26.1", "15.6", None, "26.0"]
+    fleet = pd.DataFrame({"host": list("abcd"), "RAM": [32, 32, 32, 24], "OS Version": versions})
+    need = {"model_resident_bytes": "23 GiB", "extra_memory_bytes": 0}
+    available_gib = mn.read_fleet(fleet)["available_memory_bytes"] / GIB
+    assert available_gib.round(2).tolist() == [24.96, 21.33, 21.33, 16]
+    assert reasons(fleet, **need) == ["fits", "GPU limit", "GPU limit", "memory"]
+    assert "macOS 26 would admit 1 Mac" in why_none(job(fleet[1:], **need))[1]
+    assert macos_26_note(job(fleet[:2], **need)) == macos_26_note(job(fleet)) == ""
+
+
+def test_a_format_1_file_opens_whatever_its_rows_carried():
+    fleet = mn.read_scenario(ROOT / "tests/cases/files/saved_with_unread_columns.json").fleet
+    assert fleet["host"].tolist() == ["a", "b", "c"]
+    assert fleet["available_memory_bytes"].tolist() == [16 * GIB * 2 // 3] * 3
+    assert fleet["count (not used)"].tolist() == ["40", "60", "1"]
+    assert fleet["Busy hours (not used)"].tolist() == ["9am-5pm"] * 3
+    assert reasons(fleet) == ["fits", "unknown chip", "disk"]

@@ -1,0 +1,199 @@
+"""The columns of a fleet, and the headings that exports and people give them. This file is only data."""
+
+from dataclasses import dataclass
+
+from .memory import DERIVED_COLUMNS
+
+
+@dataclass(frozen=True)
+class Column:
+    """How to know one column. A heading is compared as its words in lower case, without its unit.
+
+    headings: those that always mean it, best first, with `_` between their words.
+    needs: any other heading means it if it has a word from each of these groups,
+    allows: and has no words but those and these, and its cells fit.
+    cells: a pattern that one of its cells must show.
+    near: a pattern for other headings that may mean it. If their cells fit, the user is asked.
+    near_cells: the pattern for their cells, where it is stricter.
+    unless: words that show a heading to mean something else.
+    asks_anyway: whether to ask even where another heading fills the column.
+    keeps_spares: whether the headings after the best one stay in the fleet as well.
+    describes: whether its headings stay as they are, all of them, as evidence of what each host is.
+    """
+
+    headings: str = ""
+    needs: tuple[str, ...] = ()
+    allows: str = ""
+    cells: str = r"^-?[\d.]"
+    near: str = ""
+    near_cells: str = ""
+    unless: str = ""
+    asks_anyway: bool = False
+    keeps_spares: bool = False
+    describes: bool = False
+
+
+_MEMORY = "memory ram mem"
+_DISK = "disk disks drive storage space ssd hd hdd volume volumes"
+_MACS = "macs machines devices computers hosts units"
+_NOT_AN_AMOUNT = "slot slots type speed module modules bank swap virtual pressure bandwidth video vram cache"
+_HOURS = (
+    r"^(?!.*\d{4}-\d\d|.*\d:\d\d.*\d{4}).*?"  # not a date
+    r"(\d\s*([ap]m)?\s*([-–—~]|to)\s*\d|\d\s*[ap]m|^\d\d?:\d\d|24/7|night|evening|after hours"
+    r"|\b(always|never|daily|week(day|end)s?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?)\b)"
+)
+
+# In the order that a fleet has them. A heading belongs to the first column that knows it.
+COLUMNS = {
+    "host": Column(
+        "hostname host_name computer_name device_name name display_name machine_name local_hostname "
+        "devicename computername machine computer device mac 主机名 主机 设备名称 名称",
+        keeps_spares=True,
+    ),
+    "memory_bytes": Column(
+        "memory physical_memory total_ram ram total_memory installed_memory installed_ram "
+        "total_physical_memory memory_size mem memsize 内存",
+        needs=(_MEMORY,),
+        allows="total physical installed unified system size capacity amount",
+        unless=_NOT_AN_AMOUNT,
+    ),
+    "available_memory_bytes": Column(
+        "available_memory",
+        needs=(_MEMORY, "available avail usable"),
+        near=r"(?=.*\b(memory|ram|mem)\b).*\b(available|avail|usable|free|spare|unused|limit|max)\b",
+        unless=f"{_NOT_AN_AMOUNT} gpu wired",
+    ),
+    "gpu_limit_bytes": Column(
+        "gpu_limit iogpu_wired_limit wired_limit",
+        needs=("gpu iogpu wired", "limit cap max"),
+        allows=_MEMORY,
+        near=r"\b(gpu|iogpu|wired)\b.*\b(limit|fraction|share)\b",
+    ),
+    "reserve_bytes": Column(
+        "reserve owner_reserve",
+        needs=("reserve reserved",),
+        allows=f"{_MEMORY} owner owners user s",
+        near=r"\breserv|\b(owner|user|keep|kept)\b.*\b(memory|ram)\b|\b(memory|ram)\b.*\b(owner|user|kept)\b",
+        unless=f"{_DISK} by until date at on ip",
+    ),
+    "disk_free_bytes": Column(
+        "disk_free free_disk free_disk_space disk_space_available boot_drive_available free_space "
+        "freespace 可用空间 剩余空间",
+        needs=(_DISK, "free available avail remaining left unused"),
+        allows="boot startup system main internal hard local total capacity size data",
+        cells=r"^(?!true|false|yes|no)",
+        near=r"^(?!.*\b(total|size|capacity)\b).*\b(disks?|drive|storage|space|ssd|hdd?|volumes?)\b"
+        r"|(?=.*\b(disks?|drives?|storage|space|capacity)\b).*\b(free|avail|remaining)"
+        r"|^(free|available|avail|remaining)$",
+        near_cells=r"^[\d.]",
+        unless=f"{_MEMORY} count number id serial model type name version revision encryption encrypted "
+        "vault read write icloud battery",
+    ),
+    "chip": Column(
+        "chip_type cpu_brand processor_type processor_name processor cpu cpu_type 芯片 处理器",
+        needs=("chip chipset cpu processor soc silicon",),
+        allows="apple name type model brand string family generation description",
+        cells=r"^(?!(y|n|yes|no|true|false|n/a|unknown)$).*[a-z]",
+        near_cells=r"^(apple )?m\d+( (pro|max|ultra))?$|^apple (m\d|silicon)|intel\b|\bcore i\d|xeon|ryzen",
+        near=r".",
+        unless="gpu graphics note notes comment comments group groups tag tags label labels",
+        keeps_spares=True,
+    ),
+    "cores": Column(
+        "cpu_physical_cores cpu_cores total_number_of_cores core_count number_processors",
+        needs=("core cores",),
+        allows="cpu processor physical total number num count",
+        keeps_spares=True,
+    ),
+    "site": Column("site_name location office building", keeps_spares=True),
+    "schedule": Column(
+        "idle_schedule idle_hours available_hours",
+        needs=("schedule availability idle available free",),
+        allows="hours time times window windows when period",
+        cells=_HOURS,
+        near=r"\b(schedule|availability|idle|available|free|hours|window|when|busy|use|days|shift)\b",
+        unless="last update updates backup maintenance patch since",
+        asks_anyway=True,
+    ),
+    "cached_models": Column("cached_model"),
+    "records_per_second": Column(
+        "records_s",
+        needs=(
+            "records record rec recs docs documents embeddings",
+            "s sec second min minute h hr hour day",
+        ),
+        allows="per rate throughput measured",
+        near=r"\b(throughput|rps)\b|^(measured |embedding |inference )?rate$|\b(records|docs|items) per\b",
+        unless="token tokens tok network link disk",
+    ),
+    "quantity": Column(
+        "qty 数量",
+        needs=(f"count quantity qty amount many {_MACS}",),
+        allows="number num no n total how mac machine device computer host unit",
+        near=rf"\b(qty|quantity)\b|\b(count|number|num|many)\b.*\b({'|'.join(_MACS.split())})\b",
+    ),
+    "serial": Column(
+        needs=("serial serialnumber",), allows="hardware number no num", cells=".", describes=True
+    ),
+    "architecture": Column(
+        needs=("architecture arch",),
+        near=".",
+        near_cells=r"^(x86.64|amd64|x64)",
+        allows="cpu processor type os system",
+        cells=".",
+        describes=True,
+    ),
+    "apple_silicon": Column(
+        needs=("silicon",), allows="apple is has", cells=r"^(y|n|t|f|0|1)", describes=True
+    ),
+    "intel": Column(needs=("intel",), allows="is based", cells=r"^(y|n|t|f|0|1)", describes=True),
+    "os_version": Column(
+        "system_version",
+        needs=("os macos osx operating platform osversion",),
+        allows="mac x system version vers ver name type family like product release",
+        near=".",
+        near_cells=r"^(microsoft )?(windows( \d|$)|linux$|ubuntu)",
+        unless="browser agent team group department",
+        cells=".",
+        describes=True,
+    ),
+    "model": Column(
+        needs=("model manufacturer vendor make type kind",),
+        allows="name identifier id hardware machine device computer mac marketing",
+        cells=".",
+        describes=True,
+    ),
+    **{name: Column() for name in DERIVED_COLUMNS},
+}
+
+# Words that add nothing to a heading.
+FILLERS = frozenset({"of", "in", "the", "for", "on"})
+# Parts of a JSON reply that only group a host's own fields.
+SECTIONS = frozenset(
+    [
+        "general",
+        "spec",
+        "host",
+        "hosts",
+        "hardware",
+        "hardware_overview",
+        "hardware_information",
+        "network",
+        "computer",
+        "device",
+        "attributes",
+        "machine_info",
+        "system_info",
+        "columns",
+        "data",
+        "details",
+    ]
+)
+# Fields that mean nothing without their section: `mdm.name` is not the host's.
+VAGUE_FIELDS = frozenset(
+    ["name", "display_name", "count", "type", "kind", "model", "version", "platform", "device", "mac"]
+)
+# Intune's export states no unit here. It is used only where the numbers are too large for GB.
+UNSTATED_UNITS = {"free_storage": "MB"}
+# Disks as they are sold. A column with only these holds whole disks, not what is free on them.
+WHOLE_DISKS = r"(128|250|256|500|512|1000|1024|2000|2048|4000|4096)(\.0)?\s*(gb?)?|(1|2|4|8|16)\s*tb?"

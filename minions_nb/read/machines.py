@@ -1,0 +1,88 @@
+"""What a fleet's rows say of each host: whether it is a Mac with Apple silicon, and its macOS."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..basics.arrays import Array, Flags, Floats
+from .cells import NO_VALUE
+from .chips import INTEL_MODELS, OTHER_CHIPS, OTHER_DEVICES, OTHER_SYSTEMS
+from .matching import meaning
+from .memory import numbers
+
+_YES, _NO = r"^(?:y|yes|true|1|1\.0)$", r"^(?:n|no|false|0|0\.0)$"
+_VERSION = re.compile(r"(?:mac ?os(?: x)?|os x)?[ a-z]*?(\d\d)(?!\d)")
+
+
+def _major_version(text: str) -> float:
+    if "tahoe" in text:
+        return 26
+    found = None if "darwin" in text else _VERSION.match(text)  # Darwin's numbers are not macOS's
+    return int(found[1]) if found else np.nan
+
+
+class Machines:
+    def __init__(self, fleet: pd.DataFrame) -> None:
+        self._fleet = fleet
+        self._columns: dict[str, list[tuple[Array, list[str]]]] = {}
+        for heading in fleet.columns:
+            name, _ = meaning(fleet, heading) or ("", 0)
+            if name in ("architecture", "apple_silicon", "intel", "os_version", "model") or heading == "chip":
+                cells = fleet[heading]
+                codes, distinct = pd.factorize(cells.astype("str") if cells.dtype == object else cells)
+                texts = [str(cell).lower()[:200] for cell in distinct.tolist()]
+                self._columns.setdefault(name, []).append((codes, texts))
+
+    def _each(self, name: str, read: Callable[[str], float]) -> Floats:
+        """For each host, the least that the columns of this kind give, or NaN."""
+        values = np.full(len(self._fleet), np.nan)
+        for codes, texts in self._columns.get(name, ()):
+            found = [np.nan if NO_VALUE.fullmatch(text) else read(text) for text in texts]
+            values = np.fmin(values, np.array([*found, np.nan])[codes])
+        return values
+
+    def _says(self, name: str, pattern: str) -> Flags:
+        return np.asarray(self._each(name, lambda text: 1 if re.search(pattern, text) else np.nan) == 1)
+
+    @cached_property
+    def macos_version(self) -> Floats:
+        return self._each("os_version", _major_version)
+
+    @cached_property
+    def are_others(self) -> Flags:
+        """Hosts that are known not to be Macs with Apple silicon."""
+        return np.asarray(
+            self._says("chip", OTHER_CHIPS)
+            | self._says("architecture", OTHER_CHIPS)
+            | self._says("apple_silicon", _NO)
+            | self._says("intel", _YES)
+            | self._says("os_version", f"{OTHER_SYSTEMS}|{OTHER_CHIPS}")
+            | self._says("model", OTHER_DEVICES)
+            | (self._says("model", INTEL_MODELS) & ~self._says("chip", "."))
+        )
+
+    def _have_unknown_chips(self) -> Flags:
+        """A file that says nothing of any chip is taken to list Apple silicon."""
+        if any(texts for _, texts in self._columns.get("chip", ())):
+            return ~self._says("chip", ".")
+        known = self._says("architecture", ".") | self._says("apple_silicon", ".")
+        return np.asarray(~known & known.any())
+
+    def left_out(self) -> dict[str, Flags]:
+        """The hosts that can take no job, each under the first reason that it has."""
+        unreported = np.isnan(numbers(self._fleet, "available_memory_bytes")) & ~self.are_others
+        return {
+            "not Apple silicon": self.are_others,
+            "memory not reported": unreported,
+            "unknown chip": self._have_unknown_chips() & ~self.are_others & ~unreported,
+        }
+
+    def disk_free_bytes(self) -> Floats:
+        """NaN where it is unknown. A file that says nothing of any disk sets no limit."""
+        free_bytes = numbers(self._fleet, "disk_free_bytes")
+        if np.isnan(free_bytes).all():
+            return np.full(len(free_bytes), np.inf)
+        return np.where(free_bytes < 0, np.nan, free_bytes)

@@ -1,0 +1,247 @@
+"""An inventory's cells as values. PARSERS has an entry for each column that is not plain text."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..basics import units
+from ..basics.arrays import Array, Floats
+from ..basics.errors import InputError
+from ..basics.fields import Field
+from ..basics.schedules import checked_schedule
+from .cells import NO_VALUE, Table
+from .headings import COLUMNS, UNSTATED_UNITS
+from .matching import Source
+from .memory import GIB, filled
+from .table import key
+
+Values = Array | pd.api.extensions.ExtensionArray | list[tuple[str, ...]]
+Parser = Callable[[Table, list[Source]], Values]
+
+_SIZE = Field[int]("size", units.MEMORY, most=2**60)
+_CORES = Field[int]("cores", units.COUNT, most=10_000)
+_RATE = Field[float]("rate", units.RATE, positive=True)
+_SHARE = Field[float]("share", units.FRACTION, most=1)
+_MOST_DISK_GB = 16_384
+_NOT_REPORTED = re.compile(
+    rf"{NO_VALUE.pattern}|not (?:available|reported|collected)|pending|tb[cd]|-1(?:\.0+)?"
+)
+# What may follow a size: `16 GB LPDDR4`, `120 GB free`, `120 GB (24%)`.
+_REMARK = re.compile(
+    r"(?i)(?<=[kmgt]b)\s*(?:\(.*\)|(?:\d+ ?mhz|(?:lp)?ddr\d|unified|ram|memory|free|available)(?:[^+]*))$"
+)
+
+
+def _is_unreported(cell: object) -> bool:
+    return bool(_NOT_REPORTED.fullmatch(str(cell)))
+
+
+def _size_bytes(cell: object, unit: str | None, kind: units.Kind) -> float:
+    if _is_unreported(cell):
+        return np.nan
+    if isinstance(cell, str) and (text := _REMARK.sub("", cell))[-1].isalpha():
+        return _SIZE.number(round(kind.exact(text)))
+    amount = float(units.AMOUNT.exact(cell))
+    if unit is None:
+        # No Mac has 2,048 GiB or under 2,048 MiB, so a bare amount of memory tells its own unit.
+        unit = "GB" if amount < 2048 else "MB" if amount <= 2**21 else "B"
+    return _SIZE.number(round(amount * float(kind.exact(f"1 {unit}"))))
+
+
+def _merged(
+    table: Table, sources: list[Source], name: str, read: Callable[[Table, Source], Floats]
+) -> Floats:
+    """Several headings for one column fill each other's blanks, and must agree."""
+    first, merged = sources[0].heading, read(table, sources[0])
+    for source in sources[1:]:
+        other = read(table, source)
+        if (differ := abs(merged - other) > 0.01 * merged).any():
+            raise _disagreement(table.rows(differ), name, first, source.heading)
+        merged = filled(merged, other)
+    return merged
+
+
+def _disagreement(rows: str, name: str, first: str, second: str) -> InputError:
+    return InputError(
+        f"{rows}: {first!r} and {second!r} disagree; say which is right with columns={{{name!r}: {first!r}}}"
+    )
+
+
+def _memory(table: Table, source: Source) -> Floats:
+    """Memory is binary, whatever its unit is called."""
+    if source.unit == "%":
+        raise InputError(f"{source.heading!r} is a percentage, not a size")
+    return table.parsed(source.heading, partial(_size_bytes, unit=source.unit, kind=units.INSTALLED_MEMORY))
+
+
+def _installed(table: Table, source: Source) -> Floats:
+    def size_bytes(cell: object) -> float:
+        size = _size_bytes(cell, source.unit, units.INSTALLED_MEMORY)
+        if re.search(r"\d[eE]\+", str(cell)):  # a spreadsheet cut 17179869184 to 1.71799E+10
+            size = round(size / GIB) * GIB
+        return size or np.nan  # a host that has not reported has 0
+
+    return _memory(table, source) if source.unit == "%" else table.parsed(source.heading, size_bytes)
+
+
+def _size_or_share(table: Table, source: Source) -> Floats:
+    """A share of installed memory comes back negative, for `_part_of_memory` to work out."""
+    plain = table.plain_numbers(source.heading) if source.unit == "%" else None
+    # A workbook stores a cell that shows 25% as 0.25.
+    are_fractions = plain is not None and not (plain > 1).any() and bool((plain % 1 > 0).any())
+
+    def read(cell: object) -> float:
+        if str(cell).endswith("%") or are_fractions:
+            return -_SHARE.number(cell)
+        if source.unit == "%" and not str(cell)[-1].isalpha():
+            return -_SHARE.number(f"{cell}%")
+        return _size_bytes(cell, source.unit, units.INSTALLED_MEMORY)
+
+    return table.parsed(source.heading, read)
+
+
+def _part_of_memory(table: Table, sources: list[Source], name: str, installed_bytes: Floats) -> Floats:
+    def read(table: Table, source: Source) -> Floats:
+        values = _size_or_share(table, source)
+        return np.where(values < 0, np.round(-values * installed_bytes), values)
+
+    return _merged(table, sources, name, read)
+
+
+def _disk_unit(heading: str, amounts: Floats) -> str:
+    """The unit of a column's bare numbers, where its heading states none."""
+    amounts = amounts[amounts > 0]
+    if not len(amounts) or (np.median(amounts) < 2048 and amounts.max() <= _MOST_DISK_GB):
+        return "GB"
+    if amounts.min() >= GIB or amounts.max() > _MOST_DISK_GB * 2**20:  # too large for kB
+        return "B"
+    if key(heading) in UNSTATED_UNITS:
+        return UNSTATED_UNITS[key(heading)]
+    raise InputError(
+        f"{heading}: {amounts.max():.0f} has no evident unit; write it in the heading, "
+        f"or state it as in columns={{'disk_free_mb': {heading!r}}}"
+    )
+
+
+def _disk(table: Table, source: Source) -> Floats:
+    """Disks are decimal, as macOS counts them."""
+    heading, unit = source
+    if unit == "%":
+        raise InputError(f"{heading!r} is a percentage, not a size")
+    amounts = plain = table.plain_numbers(heading)
+    if amounts is None:
+        amounts = table.parsed(
+            heading, lambda cell: units.AMOUNT.parse(cell) if units.is_numeral(str(cell)) else np.nan
+        )
+    unit = unit or _disk_unit(heading, amounts)
+    if plain is not None and not (abs(plain) > 2**50).any():  # at once, as every host's differs
+        return np.where(plain < 0, np.nan, np.round(plain * units.SIZE.parse(f"1 {unit}")))
+    return table.parsed(heading, partial(_size_bytes, unit=unit, kind=units.SIZE))
+
+
+def _says_anything(table: Table, sources: list[Source]) -> bool:
+    return any(table.column(source.heading).notna().any() for source in sources)
+
+
+def _disks(table: Table, sources: list[Source]) -> Floats:
+    free_bytes = _merged(table, sources, "disk_free_bytes", _disk)
+    if np.isnan(free_bytes).all() and _says_anything(table, sources):
+        return np.full(len(free_bytes), -1.0)  # blanks alone would read again as a file with no disks
+    return free_bytes
+
+
+def text(cell: object) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+
+
+def texts(
+    table: Table, sources: list[Source], parse: Callable[[object], str | None] = text
+) -> pd.api.extensions.ExtensionArray:
+    """The first heading's text. A blank hostname falls back on the computer name."""
+    cells: pd.api.extensions.ExtensionArray = table.column(sources[0].heading).array
+    if parse is not text or cells.dtype != "str":
+        codes, distinct = pd.factorize(cells.astype("str") if cells.dtype == object else cells)
+        try:
+            cells = pd.array([parse(cell) for cell in distinct.tolist()], "str").take(codes, allow_fill=True)
+        except InputError:
+            table.parsed(sources[0].heading, parse, numeric=False)  # raises, and names the rows
+            raise
+    if len(sources) > 1 and (blank := np.asarray(cells.isna())).any():
+        cells = pd.Series(cells).mask(blank, pd.Series(texts(table, sources[1:], parse))).array
+    return cells
+
+
+def known_text(cell: object) -> str | None:
+    return None if _is_unreported(cell) or text(cell) == "0" else text(cell)
+
+
+def _chips(table: Table, sources: list[Source]) -> Values:
+    chips = texts(table, sources, known_text)
+    if np.all(chips.isna()) and _says_anything(table, sources):
+        return pd.array(["unknown"] * len(chips), "str")  # blanks alone would read again as no chips named
+    return chips
+
+
+def _schedules(table: Table, sources: list[Source]) -> Values:
+    schedules = texts(table, sources, checked_schedule)
+    for source in sources[1:]:
+        other = pd.Series(texts(table, [source], checked_schedule))
+        if (differ := (other.notna() & (other != pd.Series(schedules))).to_numpy()).any():
+            raise _disagreement(table.rows(differ), "schedule", sources[0].heading, source.heading)
+    return schedules
+
+
+def _cores(cell: object) -> float:
+    if _is_unreported(cell):
+        return np.nan
+    return _CORES.number(re.sub(r"(?i)^(?:proc )?(\d+)(?::| \(|[ -]cores?).*", r"\1", text(cell))) or np.nan
+
+
+def _models(table: Table, sources: list[Source]) -> Values:
+    def names(cell: object) -> tuple[str, ...]:
+        items = cell if isinstance(cell, tuple) else re.split(r"[;,|\n]", str(cell))
+        return tuple(name for item in items if (name := str(item).strip(" []()'\"")))
+
+    return [models or () for models in table.parsed(sources[0].heading, names, numeric=False)]
+
+
+def _rate(table: Table, source: Source) -> Floats:
+    """A bare number is per second, unless its heading names another period."""
+    period = next((word for word in reversed(key(source.heading).split("_")) if word in units.SECONDS), "s")
+
+    def per_second(cell: object) -> float:
+        is_bare = period != "s" and units.is_numeral(str(cell))
+        return _RATE.number(cell) / (float(units.SECONDS[period]) if is_bare else 1)
+
+    return table.parsed(source.heading, per_second)
+
+
+def _first(parse: Callable[[object], float]) -> Parser:
+    return lambda table, sources: table.parsed(sources[0].heading, parse)
+
+
+PARSERS: dict[str, Parser] = {
+    **{name: partial(_merged, name=name, read=_memory) for name in COLUMNS if name.endswith("_bytes")},
+    "memory_bytes": partial(_merged, name="memory_bytes", read=_installed),
+    "disk_free_bytes": _disks,
+    "chip": _chips,
+    "cores": _first(_cores),
+    "schedule": _schedules,
+    "cached_models": _models,
+    "records_per_second": partial(_merged, name="records_per_second", read=_rate),
+    "derived_gpu_fraction": _first(units.FRACTION.parse),
+}
+
+
+def parse_columns(table: Table, sources: dict[str, list[Source]]) -> dict[str, Values]:
+    values: dict[str, Values] = {}
+    for name, found in sources.items():
+        if name in ("reserve_bytes", "gpu_limit_bytes"):
+            installed_bytes = np.asarray(values.get("memory_bytes", np.nan), float)
+            values[name] = _part_of_memory(table, found, name, installed_bytes)
+        else:
+            values[name] = PARSERS.get(name, texts)(table, found)
+    return values

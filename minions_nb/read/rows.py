@@ -1,0 +1,79 @@
+"""An inventory's rows as one Mac each, with a name of its own."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..basics import units
+from ..basics.arrays import Integers
+from ..basics.errors import InputError, listed
+from ..basics.fields import Field
+from .cells import Table
+from .matching import Source
+from .memory import filled
+from .parsers import known_text, texts
+
+MOST_HOSTS = 1_000_000
+_QUANTITY = Field[int]("quantity", units.COUNT, most=MOST_HOSTS)
+
+
+def check_hosts(count: int) -> None:
+    if not 0 < count <= MOST_HOSTS:
+        raise InputError(f"lists {count:,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Each name that several Macs share gets the next number that is not in use."""
+    uses, last = Counter(names), Counter[str]()
+    unique = []
+    for name in names:
+        numbered = name
+        while uses[name] > 1 and numbered in uses:
+            last[name] += 1
+            numbered = f"{name} {last[name]}"
+        unique.append(numbered)
+    return unique
+
+
+def _quantities(table: Table, sources: list[Source]) -> Integers:
+    if len(sources) > 1:
+        raise InputError(
+            f"{listed(repr(source.heading) for source in sources)} could each be the number of Macs; "
+            f"say which with columns={{'quantity': {sources[0].heading!r}}}"
+        )
+    if not sources:
+        return np.ones(len(table.frame), int)
+    counts = table.parsed(sources[0].heading, _QUANTITY.number, whole=True)
+    return filled(counts, 1).astype(np.int64)
+
+
+def one_mac_each(table: Table, sources: dict[str, list[Source]]) -> tuple[Table, "pd.Series[str]", list[str]]:
+    """The table with a row for each Mac, the Macs' names, and notes on what that changed."""
+    names = pd.Series(texts(table, sources["host"]))
+    if "quantity" not in sources and not names.hasnans and names.is_unique:
+        return table, names, []
+    counts, notes = _quantities(table, sources.get("quantity", [])), []
+    serials = pd.Series(None, names.index, "str")
+    if "serial" in sources:
+        serials = pd.Series(texts(table, sources["serial"], known_text))
+    if names.hasnans:
+        notes.append(f"There is no host name in {table.rows(names.isna().to_numpy())}.")
+        names = names.fillna(serials).fillna(pd.Series("row " + table.frame.index.astype("str")))
+    again = (pd.concat([names, serials], axis=1).duplicated() & serials.notna()).to_numpy()
+    for dropped, why in (
+        (counts == 0, "a quantity of 0"),
+        (again, "an earlier row's name and serial number"),
+    ):
+        if dropped.any():
+            notes.append(f"Skipped {table.rows(dropped)}, with {why}.")
+    counts[again] = 0
+    shared = names.mask(counts == 0).duplicated(keep=False) & (counts > 0)
+    if shared.any():
+        notes.append(f"Macs that share a name are told apart: {listed(names[shared].unique())}.")
+        names = names.mask(shared & serials.notna(), names + " (" + serials + ")")
+    check_hosts(counts.sum())
+    each = np.repeat(np.arange(len(counts)), counts)
+    unique = pd.Series(_numbered(names.iloc[each].tolist()), dtype="str")
+    return replace(table, frame=table.frame.iloc[each]), unique, notes
