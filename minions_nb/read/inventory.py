@@ -23,6 +23,7 @@ from .rows import check_hosts, one_mac_each
 from .table import from_frame, from_records, key, read_table
 
 MOST_BYTES = 200_000_000
+_MOST_NAMED = 8  # in a note
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "reserve_bytes": {"kind": units.INSTALLED_MEMORY, "most": 2**60},
@@ -143,16 +144,16 @@ def _others(table: Table, consumed: set[str], passed_over: set[str]) -> dict[str
     return kept
 
 
-def _left_out_notes(fleet: pd.DataFrame) -> list[str]:
-    machines = Machines(fleet)
+def _left_out_notes(fleet: pd.DataFrame, machines: Machines) -> list[str]:
     reasons = {f"Left out ({reason})": rows for reason, rows in machines.left_out().items()}
     unknown_disks = np.isnan(machines.disk_free_bytes()) & ~np.any(list(reasons.values()), axis=0)
     reasons["Left out unless they have the model (unknown disk)"] = unknown_disks
-    return [
-        f"{words}: {listed(fleet['host'].array[rows].tolist())}."
-        for words, rows in reasons.items()
-        if rows.any()
-    ]
+    notes = []
+    for words, rows in reasons.items():
+        if len(positions := np.flatnonzero(rows)):
+            more = f" and {len(positions) - _MOST_NAMED:,} more" if len(positions) > _MOST_NAMED else ""
+            notes.append(f"{words}: {', '.join(fleet['host'].iloc[positions[:_MOST_NAMED]])}{more}.")
+    return notes
 
 
 def _as_fleet(
@@ -196,7 +197,7 @@ def _as_fleet(
         return noted(fleet, **earlier.attrs["reading"])
     unused = [heading for heading in table.frame.columns if heading not in taken]
     taken = {heading: name for heading, name in taken.items() if name not in DERIVED_COLUMNS}
-    return noted(fleet, taken, unused, [*table.notes, *notes, *_left_out_notes(fleet)])
+    return noted(fleet, taken, unused, [*table.notes, *notes, *_left_out_notes(fleet, machines)])
 
 
 def _in_order(values: Mapping[str, object], others: list[str]) -> pd.DataFrame:

@@ -45,6 +45,8 @@ class Machines:
         return values
 
     def _says(self, name: str, pattern: str) -> Flags:
+        if name not in self._columns:
+            return np.zeros(len(self._fleet), bool)
         return np.asarray(self._each(name, lambda text: 1 if re.search(pattern, text) else np.nan) == 1)
 
     @cached_property
@@ -73,7 +75,10 @@ class Machines:
 
     def left_out(self) -> dict[str, Flags]:
         """The hosts that can take no job, each under the first reason that it has."""
-        unreported = np.isnan(numbers(self._fleet, "available_memory_bytes")) & ~self.are_others
+        installed, available = (
+            numbers(self._fleet, name) for name in ("memory_bytes", "available_memory_bytes")
+        )
+        unreported = np.isnan(installed) & np.isnan(available) & ~self.are_others
         return {
             "not Apple silicon": self.are_others,
             "memory not reported": unreported,

@@ -27,7 +27,7 @@ DERIVED_COLUMNS = (
 def numbers(fleet: pd.DataFrame, column: str) -> Floats:
     """A column as floats, with NaN wherever the inventory does not say."""
     if column not in fleet:
-        return np.full(len(fleet), np.nan)
+        return np.broadcast_to(np.nan, len(fleet))  # read-only, and takes no memory
     return fleet[column].to_numpy(float, na_value=np.nan)
 
 

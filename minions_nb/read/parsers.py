@@ -161,9 +161,10 @@ def texts(
     table: Table, sources: list[Source], parse: Callable[[object], str | None] = text
 ) -> pd.api.extensions.ExtensionArray:
     """The first heading's text. A blank hostname falls back on the computer name."""
-    cells: pd.api.extensions.ExtensionArray = table.column(sources[0].heading).array
-    if parse is not text or cells.dtype != "str":
-        codes, distinct = pd.factorize(cells.astype("str") if cells.dtype == object else cells)
+    column = table.column(sources[0].heading)
+    cells: pd.api.extensions.ExtensionArray = column.array
+    if parse is not text or column.dtype != "str":
+        codes, distinct = pd.factorize(column.astype("str") if column.dtype == object else column)
         try:
             cells = pd.array([parse(cell) for cell in distinct.tolist()], "str").take(codes, allow_fill=True)
         except InputError:
