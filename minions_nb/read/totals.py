@@ -119,21 +119,19 @@ class _Search:
         likely: Integers = np.arange(min(rows, _SMALL_ROWS))
         if rows > _SMALL_ROWS:
             likely = np.unique(np.concatenate([[0, 1], np.arange(rows - 5, rows), *self.gaps.values()]))
-        labels: dict[int, str] = {}
-        for position, (_, column) in enumerate(self.frame.items()):
-            if column.dtype != "str" and column.dtype != object:
-                continue
-            # Among names and figures alone, a total leaves no gap to be found by.
-            is_name = position == 0 and self.worded == [0] and not _MOMENT.search(str(column.iloc[1]))
-            chosen = np.arange(rows) if is_name else likely
-            cells = column.iloc[chosen].astype("str")
-            found = cells.str.contains(_LABEL, na=False).to_numpy(bool)
-            labels = dict(zip(chosen[found].tolist(), cells[found], strict=True)) | labels
-        return labels
+        cells = [column.iloc[likely].set_axis(likely) for _, column in self.frame.items()]
+        # Among names and figures alone, a total leaves no gap to be found by.
+        if rows > _SMALL_ROWS and self.worded == [0] and not _MOMENT.search(str(self.frame.iloc[1, 0])):
+            cells[0] = self.frame.iloc[:, 0].reset_index(drop=True)
+        if not (texts := [column.astype("str") for column in cells if column.dtype in ("str", object)]):
+            return {}
+        stacked = pd.concat(texts[::-1])  # so that a row's leftmost label wins
+        found = stacked[stacked.str.contains(_LABEL, na=False)]
+        return dict(zip(found.index.tolist(), found, strict=True))
 
     def _unnamed_rows(self) -> list[int]:
         """The rows that lack what names a row: the first column, or the first that holds words."""
-        naming = {0, *self.worded[:1]} & self.gaps.keys()
+        naming = {0, *self.worded[:1]} & self.gaps.keys() if self.gaps else ()
         return [row for position in naming for row in self.gaps[position].tolist()]
 
     @cached_property
