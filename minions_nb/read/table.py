@@ -210,6 +210,8 @@ def _body_under_header(headings: Sequence[str], header: int, cells: pd.DataFrame
     if len(body.columns):
         skipped = _is_comment(body) | _repeats_header(body, names)
         body = body[~skipped] if skipped.any() else body
+    if len(body) and body.iloc[-1, 0] == "```":  # the end of a block pasted from Markdown
+        body = body.iloc[:-1]
     overlong = body.index[body.iloc[:, len(names) :].notna().any(axis=1)]
     refuse(
         [f"row {row}: has more cells than the header; is a {delimiter!r} not quoted?" for row in overlong[:5]]

@@ -51,6 +51,10 @@ def test_a_subtotal_deep_in_a_long_table(write, chip):
     assert len(read(write("a.csv", "\n".join(["host,ram" + (chip and ",chip"), *rows]))).frame) == 6000
 
 
+def test_a_table_pasted_from_markdown(write):
+    assert read(write("a.csv", "```csv\nhost,ram\na,16\n```\n")).frame["host"].tolist() == ["a"]
+
+
 def test_subtotals_go_and_a_remark_is_no_label(write):
     rows = "site,host,ram,owner\nL,a,16,x\nL,b,16,y\nL,Subtotal,32,\n"
     rows += "P,c,,Sum\nP,d,8,z\nP,Subtotal,8,\n,Total,40,"
