@@ -20,6 +20,10 @@ _NUMBER = rf"[+-]?(?:{_DIGITS}|[.,]\d+)(?:{_EXPONENT})?"
 _PREFIXES = "kmgtp"
 _MULTIPLES = {"": 1, "k": 10**3, "thousand": 10**3, "万": 10**4, "m": 10**6, "million": 10**6, "亿": 10**8}
 _MULTIPLES |= dict.fromkeys(("g", "b", "bn", "billion"), 10**9) | {"t": 10**12}
+_MULTIPLES |= {"mil": 10**6, "bil": 10**9, "tri": 10**12}  # as Grafana shortens them
+_RECORDS = r"(?:records?|recs?|requests?|reqs?|docs?|documents?|ops)"
+# What else a rate may count, mostly as Grafana abbreviates it.
+_EVENTS = rf"(?:{_RECORDS}|events?|evt|messages?|msgs?|rows?|counts?|queries|c|rd|wr|io)"
 SECONDS = {
     name: Decimal(seconds)
     for seconds, names in {
@@ -110,7 +114,7 @@ def _link(text: str) -> Decimal:
 
 
 def _multiplied(amount: Decimal, unit: str) -> Decimal:
-    multiple = re.sub(r"\s*(records?|recs?|requests?|reqs?|docs?|documents?|ops)$", "", unit.lower())
+    multiple = re.sub(rf"\s*{_RECORDS}$", "", unit.lower())
     if multiple not in _MULTIPLES:
         raise _UnreadableError
     return amount * _MULTIPLES[multiple] if multiple else amount
@@ -118,9 +122,11 @@ def _multiplied(amount: Decimal, unit: str) -> Decimal:
 
 def _rate(text: str) -> Decimal:
     amount, unit = _split(text)
-    unit = re.sub(r"(?i)[rq]ps$", "/s", unit)
+    unit = re.sub(r"(?i)(?:req|[rqcw])p([smh])$|op(m)$", r"req/\1\2", unit)  # as in rps, qpm or opm
     unit, seconds = _split_period(unit) if re.search(r"/|\bper\b", unit) else (unit, Decimal(1))
-    return _multiplied(amount, unit) / seconds
+    if re.fullmatch(rf"m{_EVENTS}", unit):  # an SI prefix, as in mreq/s, and not a million
+        return amount / 1000 / seconds
+    return _multiplied(amount, re.sub(rf"(?i)\s*{_EVENTS}$", "", unit)) / seconds
 
 
 def _duration(text: str) -> Decimal:

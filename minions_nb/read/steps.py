@@ -11,6 +11,7 @@ from ..basics.errors import InputError, located
 from ..basics.fields import Field
 
 MOST_STEPS = 50_000_000
+LONG_GAP_SECONDS = 600
 STEP = Field[float]("Step", units.DURATION, positive=True, most=365 * 86400)
 
 
@@ -77,8 +78,20 @@ def unpack(load: object) -> Steps:
     records = load.to_numpy(float, na_value=np.nan)
     if not 0 <= records.min() <= records.max() < np.inf:
         bad = int(np.argmin(np.isfinite(records) & (records >= 0)))
+        if np.isnan(records[bad]):
+            unknown = human.duration(np.isnan(records).sum() * step_seconds)
+            raise InputError(
+                f"load: its traffic is unknown (nan) for {unknown}, first at {index[bad]}. Slice the load "
+                "to a part that is known, or give read_load gaps='interpolate' (traffic went on) "
+                "or gaps='quiet' (nothing arrived)"
+            )
         raise InputError(f"load: {records[bad]} at {index[bad]} is not a number of records")
     return Steps(records, float(step_seconds))
+
+
+def longest_silence_seconds(records: NDArray[np.float64], step_seconds: float) -> float:
+    busy = np.flatnonzero(np.r_[1, records, 1])
+    return float(np.diff(busy).max() - 1) * step_seconds
 
 
 def spread(

@@ -1,23 +1,23 @@
-"""A trace's time column as nanoseconds, with no guess at its unit or its order of day and month."""
+"""Which column holds the time, and its cells as nanoseconds, with no guess at their unit."""
 
-import re
-import warnings
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..basics import units
 from ..basics.errors import InputError, listed
 from .cells import Table
+from .dates import from_text, in_layout, is_date, is_time_of_day, only_reading
 from .table import key
 
 _TIME_WORDS = {"timestamp", "datetime", "time", "date", "ts", "epoch", "时间", "日期"}
 _TIME_HEADINGS = {"t", "arrival", "arrivals", "minute", "minutes", "second", "seconds"}
-_NOT_A_MOMENT = ("response", "latency", "duration", "service", "processing", "wait", "taken", "zone")
+_PLAIN_HEADINGS = ("timestamp", "time_stamp", "time", "datetime")
+_NOT_A_MOMENT = ["response", "latency", "duration", "service", "processing", "wait", "taken", "zone"]
+_NOT_A_MOMENT += ["exec", "elapsed"]
+_SAMPLE_ROWS = 200
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103: a number in here, at some scale, is a Unix time
 _SPREADSHEET_DAYS = (36_000, 73_000)  # the same years, as a spreadsheet numbers its days
 _DIGITS_ONLY = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by their length
@@ -54,19 +54,66 @@ def time_columns(table: Table, named: str | None) -> list[str]:
         if named not in headings:
             raise InputError(f"time_column: {named!r} is not among {listed(headings, 20)}")
         return [named]
-    found = [heading for heading in headings if is_time_heading(heading)]
-    if sorted(map(key, found)) == ["date", "time"]:
-        date, time = sorted(found, key=key)
-        return [date, time] if _is_time_of_day(_first(table.column(time))) else [time]
-    if list(map(key, found)) == ["date"] and (hour := [h for h in headings if key(h) == "hour"]):
-        return [found[0], hour[0]]
-    found = [heading for heading in found if key(heading) in ("timestamp", "time", "datetime")] or found
-    found = found or [h for h in headings if re.match(r"\d{4}-\d\d-\d\d", _first(table.column(h)))]
+    sample = Table(table.frame.iloc[:_SAMPLE_ROWS], table.delimiter)
+    filled = {name: cells for name in headings if len(cells := sample.column(name).dropna())}
+    by_key = {key(name): name for name in filled}
+    if "date" in by_key:
+        clocks = [by_key[name] for name in ("time", "hour") if name in by_key]
+        clocks = [name for name in clocks if key(name) == "hour" or is_time_of_day(_first(filled[name]))]
+        if clocks and ":" not in _first(filled[by_key["date"]]).removesuffix(" 00:00:00"):
+            return [by_key["date"], clocks[0]]
+    found = _likeliest(filled)
     if len(found) != 1:
-        raise InputError(
-            f"cannot tell which of {listed(found or headings, 20)} holds the time; pass time_column="
-        )
+        choices = listed(map(repr, found or headings), 20)
+        raise InputError(f"cannot tell which column holds the time; pass time_column= one of {choices}")
     return found
+
+
+def _likeliest(columns: dict[str, pd.Series]) -> list[str]:
+    """Cells outrank headings: a date is a time under any heading, and a bare number needs evidence."""
+    headed = [name for name in columns if is_time_heading(name)]
+    numbers = {name: _as_numbers(cells) for name, cells in columns.items()}
+    numbers = {name: values for name, values in numbers.items() if len(values)}
+    in_order = [name for name, values in numbers.items() if _is_in_order(values)]
+    dates = [
+        name
+        for name, cells in columns.items()
+        if cells.dtype.kind == "M" or (name not in numbers and is_date(_first(cells)))
+    ]
+    unix = [name for name, values in numbers.items() if _is_unix_time(values)]
+    dates += [name for name in unix if name in headed]
+    # Offsets keep their order, and durations do not.
+    offsets = [name for name in headed if name in in_order and name not in dates]
+    if dates:
+        if not any(name in headed and columns[name].nunique() > 1 for name in dates):
+            return _plainest(dates) + offsets
+        return _plainest([name for name in dates if name in headed])
+    offsets += [name for name in headed if name not in numbers]
+    unsorted = [name for name in headed if {"timestamp", "ts", "at", "arrival"} & set(key(name).split("_"))]
+    return _plainest(offsets) or unsorted or [name for name in unix if name in in_order]
+
+
+def _plainest(names: list[str]) -> list[str]:
+    return [name for name in names if key(name) in _PLAIN_HEADINGS] or names
+
+
+def _as_numbers(cells: pd.Series) -> NDArray[np.float64]:
+    """Roughly, to judge a column by. It is empty unless the column starts with a number."""
+    if cells.dtype.kind in "bmM" or not units.is_numeral(_first(cells)):
+        return np.zeros(0)
+    text = cells.astype("str").str.replace(r"[\s'\xa0]|[.,](?=.*[.,])", "", regex=True).str.replace(",", ".")
+    return pd.to_numeric(text, errors="coerce").dropna().to_numpy(float)
+
+
+def _is_in_order(values: NDArray[np.float64]) -> bool:
+    changes = np.diff(values)
+    rises, falls = np.sum(changes > 0), np.sum(changes < 0)
+    return bool(min(rises, falls) <= 0.2 * (rises + falls))
+
+
+def _is_unix_time(values: NDArray[np.float64]) -> bool:
+    low, high = _EPOCH_SECONDS
+    return any(low < values.min() / scale <= values.max() / scale < high for scale in (1, 1e3, 1e6, 1e9))
 
 
 def read_times(
@@ -89,20 +136,16 @@ def read_times(
             raise InputError(f"{table.rows(offsets.isna())}: cannot read the time")
         return Times(offsets.to_numpy("timedelta64[ns]").view(np.int64), None, absolute=False)
     if unit is None and first.isdigit() and first.startswith("20") and len(first) in _DIGITS_ONLY:
-        moments = _dates(cells.astype("str"), layout=_DIGITS_ONLY[len(first)])
+        moments = in_layout(cells.astype("str"), _DIGITS_ONLY[len(first)])
         if pd.notna(moments[0]):  # 2026031323 is a date and an hour, not a Unix time in 2034
-            return _placed(_only_reading(table, cells, [moments]), zone)
+            return _placed(only_reading(table, cells, [moments]), zone)
     if units.is_numeral(first):
         return _from_numbers(table, names[0], unit, zone)
-    return _placed(_from_text(table, cells.astype("str"), day_first), zone)
+    return _placed(from_text(table, cells.astype("str"), day_first), zone)
 
 
 def _first(cells: pd.Series) -> str:
     return str(cells.iloc[0])
-
-
-def _is_time_of_day(text: str) -> bool:
-    return ":" in text[:3]
 
 
 def _placed(moments: pd.DatetimeIndex, zone: str | None) -> Times:
@@ -152,71 +195,3 @@ def _from_numbers(table: Table, name: str, unit: str | None, zone: str | None) -
     may_be_days = _SPREADSHEET_DAYS[0] < low <= high < _SPREADSHEET_DAYS[1]
     hint = "'d' for a spreadsheet's day numbers" if may_be_days else "'s' or 'ms'"
     raise InputError(f"{name!r} runs from {low:g} to {high:g} and states no unit; pass time_unit={hint}")
-
-
-def _from_text(table: Table, cells: "pd.Series[str]", day_first: bool | None) -> pd.DatetimeIndex:
-    if "年" in _first(cells):
-        cells = cells.str.translate(str.maketrans("年月日", "-- "))
-    first = _first(cells)
-    _refuse_unclear(first, day_first)
-    zoned = _dates(cells.iloc[:1]).tz is not None
-    # Arrow reads ISO 8601 several times faster than pandas does, and refuses anything else.
-    with suppress(pa.ArrowInvalid):
-        return pd.DatetimeIndex(
-            pa.array(cells).cast(pa.timestamp("ns", "UTC" if zoned else None)).to_pandas()
-        )
-    if first[:4].isdigit():  # after a year comes the month
-        return _only_reading(table, cells, [_dates(cells, zoned=zoned)])
-    orders = [False, True] if day_first is None else [day_first]
-    return _only_reading(table, cells, [_dates_in_order(cells, order, zoned) for order in orders])
-
-
-def _refuse_unclear(text: str, day_first: bool | None) -> None:
-    """Refuse what pandas would guess at: it gives a bare time today's date, and puts GMT+2 in the west."""
-    if _is_time_of_day(text):
-        raise InputError(f"{text!r} has no date; save the times with their dates")
-    date = text.partition(" ")[0]
-    if day_first is None and [len(part) for part in date.split("-")] == [2, 2, 2]:
-        raise InputError(f"{text!r} may start with its year; save four-digit years, or else pass day_first=")
-    last_word = text.rpartition(" ")[2]
-    abbreviated = last_word.isalpha() and last_word.isupper() and len(last_word) in (3, 4) and ":" in text
-    named_offset = any(name + sign in text for name in ("UTC", "GMT") for sign in "+-")
-    if named_offset or (abbreviated and last_word not in ("UTC", "GMT")):
-        raise InputError(f"{text!r} names its zone ambiguously; drop the abbreviation and pass timezone=")
-
-
-def _dates(
-    cells: "pd.Series[str]", *, layout: str | None = None, day_first: bool = False, zoned: bool = False
-) -> pd.DatetimeIndex:
-    """The cells in the layout of the first. One that does not fit it, or has no year, is NaT."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # advice to pass a format
-        moments = pd.to_datetime(cells, format=layout, dayfirst=day_first, utc=zoned, errors="coerce")
-    is_date = moments.dt.year.between(1901, 2200) & ~cells.isin(["now", "today"])
-    return pd.DatetimeIndex(moments.where(is_date))
-
-
-def _dates_in_order(cells: "pd.Series[str]", day_first: bool, zoned: bool) -> pd.DatetimeIndex:
-    """pandas takes the order as a hint, and swaps it to fit a cell. Here such a cell is NaT."""
-    moments = _dates(cells, day_first=day_first, zoned=zoned)
-    names_its_month = any(letter.isalpha() for letter in _first(cells)[:5])
-    if names_its_month or zoned:  # in UTC, the day may not be the one that was written
-        return moments
-    leading = cells.str[:2].str.rstrip("./- ")
-    written = leading.where(leading.str.isdecimal(), "0").astype("int8[pyarrow]").to_numpy(int)
-    return pd.DatetimeIndex(moments.where(written == (moments.day if day_first else moments.month)))
-
-
-def _only_reading(table: Table, cells: pd.Series, readings: list[pd.DatetimeIndex]) -> pd.DatetimeIndex:
-    """The reading that fits every row. If two do, and differ, the user must choose."""
-    complete = [reading for reading in readings if not reading.hasnans]
-    if not complete:
-        unread = min((np.isnat(reading.values) for reading in readings), key=np.count_nonzero)
-        example = "2026-03-13 23:59:30" if unread[0] else _first(cells)
-        raise InputError(
-            f"{table.rows(unread)}: cannot read {_first(cells[unread])!r} as a time like {example!r}"
-        )
-    if (differ := complete[0] != complete[-1]).any():
-        raise InputError(
-            f"{_first(cells[differ])!r} may be day first or month first; pass day_first=True or False"
-        )
-    return complete[0]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..basics import human
 from ..basics.errors import InputError, listed
 from ..basics.running import copied
-from ..read.steps import MOST_STEPS, unpack
+from ..read.steps import LONG_GAP_SECONDS, MOST_STEPS, longest_silence_seconds, unpack
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
 from .limiter import check_minimums, compiled_settle, pipeline_record
@@ -102,7 +102,12 @@ class Workload:
             for stage in self.stages
         )
         kind = "Simulation on synthetic load" if self._synthetic else "Simulation"
-        return f"{kind}. {listed(each, 3, '; ')}."
+        setting = f"{kind}. {listed(each, 3, '; ')}."
+        # Read from the records, so that it holds for a load that was sliced, scaled or saved.
+        silence_seconds = 0 if self._synthetic else longest_silence_seconds(self.records, self.step_seconds)
+        if silence_seconds > LONG_GAP_SECONDS:
+            setting += f" A gap of {human.duration(silence_seconds)} with no records counts as quiet."
+        return setting
 
     def _lay_out(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
         stages, flows = np.zeros(len(self.stages), STAGE), np.zeros(len(self.stages), FLOW)

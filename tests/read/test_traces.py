@@ -1,10 +1,14 @@
+import ast
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import minions_nb as mn
+from minions_nb.read.readings import reading
 from tests.common import refused
 
 SECONDS = [0, 0.5, 1.25, 61, 61, 190]
@@ -116,7 +120,7 @@ def test_one_of_several_series(write):
         "c.csv": stacked,
     }
     for name, text in files.items():
-        with refused("pass column="):
+        with refused("column= one of"):
             mn.read_load(write(name, text), 60, "count")
         assert mn.read_load(write(name, text), 60, "count", column="web").tolist() == [2, 2, 2]
 
@@ -227,3 +231,188 @@ def test_a_saved_load_reads_back(write):
 def test_a_total_of_tokens_is_no_count_of_requests(write):
     path = write("a.csv", lines("time,total_tokens", (f"{moment},500" for moment in MOMENTS)))
     assert mn.read_load(path, 60).tolist() == [3, 2, 0, 1]
+
+
+CASES = Path(__file__).parents[1] / "cases" / "files"
+STAGE = mn.Stage("embed", records_per_second=5)
+
+
+def test_a_duration_is_not_the_time():
+    load = mn.read_load(CASES / "duration_taken_for_time.csv", "1h")
+    assert (load.sum(), len(load), load.index[0]) == (4, 24, pd.Timestamp("2026-03-02 09:00"))
+    assert reading(load).taken == {"created": "time"}
+    assert "exec_time_seconds" in reading(load).unused
+
+
+@pytest.mark.parametrize("heading", ["time", "gpu_time_ms", "run_time_s"])
+@pytest.mark.parametrize("moments", [MOMENTS, MOMENTS.strftime("%m/%d/%y %I:%M:%S %p"), np.add(SECONDS, EPOCH)])
+def test_dates_outrank_a_heading(write, heading, moments):
+    frame = pd.DataFrame({heading: [32, 43, 36, 32, 50, 7], "created": moments})
+    assert mn.read_load(write("a.csv", frame.to_csv(index=False)), 60).tolist() == [3, 2, 0, 1]
+    with refused("pass time_column="):
+        mn.read_load(frame[[heading]])
+
+
+def test_load_testers_and_web_servers(write):
+    assert mn.read_load(CASES / "locust_history.csv").tolist() == [10, 20, 20]
+    assert mn.read_load(CASES / "k6.csv").tolist() == [1, 0, 1]
+    load = mn.read_load(CASES / "access.log", 60)
+    assert (load.tolist(), load.index[0]) == ([2, 1], pd.Timestamp("2026-03-02 09:00:03Z"))
+    common = '::1 - ann [02/Mar/2026:10:00:03 +0100] "GET /{}?q=1 HTTP/1.0" 200 -\n'
+    load = mn.read_load(write("a.txt", "".join(map(common.format, "aab")) + "::1 - an"), column="/a")
+    assert (load.tolist(), load.index[0]) == ([2], pd.Timestamp("2026-03-02 09:00:03Z"))
+    assert "1 line" in repr(reading(load))
+    rows = [f"{EPOCH + i}000,80,embed,200,OK,9" for i in range(3)]
+    rows += [f'{EPOCH}000,240,all,200,"Number of samples in transaction : 3, number of failing samples : 0",9']
+    jmeter = write("a.jtl", lines("timeStamp,elapsed,label,responseCode,responseMessage,bytes", rows))
+    assert mn.read_load(jmeter).tolist() == [1, 1, 1]
+    points = [{"type": "Metric", "metric": "http_reqs", "data": {"type": "counter"}}]
+    for metric in ("http_reqs", "vus", "http_reqs"):
+        points.append({"type": "Point", "metric": metric, "data": {"time": START.isoformat(), "value": 1}})
+    assert mn.read_load(write("k6.jsonl", "\n".join(map(json.dumps, points)))).tolist() == [2]
+
+
+def test_a_series_per_pod_is_summed_on_request(write):
+    load = mn.read_load(CASES / "qps_per_container.csv", 60, "rate", sum_series=True)
+    assert load.tolist() == [180, 120]
+    # Each pod has its own counter, is sampled at its own moments, and one restarts.
+    rows = [f"{EPOCH + 60 * i},a,{n}" for i, n in enumerate([900, 960, 60])]
+    rows += [f"{EPOCH + 60 * i + 7},b,{n}" for i, n in enumerate([5, 15, 25])]
+    path = write("a.csv", lines("time,pod,value", rows))
+    with refused("a series for each pod"):
+        mn.read_load(path, values="counter")
+    assert mn.read_load(path, values="counter", sum_series=True).sum() == pytest.approx(140)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "per_minute"),
+    [
+        ("kreq/s", 2, 120_000),
+        ("requests per minute (thousands)", 2, 2000),
+        ("api", "2 kreq/s", 120_000),
+        ("api", "1.5K ops/m", 1500),
+        ("api", "500 mreq/s", 30),
+        ("api", "2 c/s", 120),
+        ("api", "2 evt/s", 120),
+        ("api", "2 rpm", 2),
+        ("sum by (job) (rate(http_duration_seconds_count[5m]))", 2, 120),
+        ("sum(increase(requests_total[5m]))", 300, 60),
+        ("increase(requests_total[30s])", 30, 60),
+    ],
+)
+def test_units_and_windows(write, heading, cell, per_minute):
+    load = mn.read_load(write("a.csv", series(f"Time,{heading}", [cell] * 3)), 60)
+    assert load.tolist() == pytest.approx([per_minute] * 3)
+    assert load.index[0].timestamp() == EPOCH - (60 if "[" in heading else 0)
+
+
+@pytest.mark.parametrize("values", [None, "rate"])
+@pytest.mark.parametrize(
+    "query", ["histogram_quantile(0.95, rate(x_bucket[5m]))", "sum(rate(http_duration_seconds_sum[5m]))"]
+)
+def test_latency_is_not_arrivals(write, query, values):
+    with refused("not arrivals"):
+        mn.read_load(write("a.csv", series(f'Time,"{query}"', [0.2, 0.3, 0.2])), values=values)
+
+
+def test_counts_with_grouping_points(write):
+    with refused("ambiguous"):
+        mn.read_load(write("a.csv", series("time,count", ["1.500", "980", "12.800"])))
+
+
+def sparse(write, **options):
+    points = [[EPOCH + 60 * minute, "1"] for minute in (0, 5, 10, 11, 30, 40)]
+    data = {"resultType": "matrix", "result": [{"metric": {}, "values": points}]}
+    path = write("a.json", json.dumps({"status": "success", "data": data}))
+    return mn.read_load(path, values="rate", **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*in the trace")
+def test_a_long_gap_stays_unknown(write):
+    load = sparse(write)
+    assert (load.sum(), load.isna().sum(), load.index[0].timestamp()) == (360, 18 * 60, EPOCH - 60)
+    saved = mn.read_load(write("saved.csv", load.to_csv()), values="count")
+    for changed in (load, load * 2, load.iloc[100:], saved):
+        with refused("gaps='quiet'"):
+            mn.simulate(changed, STAGE, mn.Fixed(1))
+    assert "gap" not in mn.simulate(load.iloc[:700], STAGE, mn.Fixed(1)).setting
+    assert "gap of 18 min" in mn.simulate(sparse(write, gaps="quiet"), STAGE, mn.Fixed(1)).setting
+    assert sparse(write, gaps="interpolate", step_seconds=41).to_numpy() == pytest.approx(41)
+
+
+def test_a_counter_that_was_reset_in_a_long_gap(write):
+    rows = (f"{EPOCH + 60 * minute},{n}" for minute, n in ((0, 500), (1, 560), (2, 620), (90, 120), (91, 180)))
+    with pytest.warns(UserWarning, match="1 gap"):
+        load = mn.read_load(write("a.csv", lines("time,value", rows)), 60, "counter")
+    assert (load.dropna().tolist(), len(load)) == ([60] * 5, 91)
+
+
+def test_cloudwatch(write):
+    times = [f"2026-03-02T09:0{minute}:00+00:00" for minute in (2, 1, 0)]
+
+    def statistics(name, unit):
+        points = [{"Timestamp": t, name: n, "Unit": unit} for t, n in zip(times, (7, 6, 5), strict=True)]
+        return write("a.json", json.dumps({"Label": "Anything", "Datapoints": points}))
+
+    assert mn.read_load(statistics("Sum", "Count"), 60).tolist() == [5, 6, 7]
+    with refused("--statistics Sum"):
+        mn.read_load(statistics("Average", "Count"))
+    with refused("--statistics SampleCount"):
+        mn.read_load(statistics("Sum", "Seconds"))
+    result = {"Id": "m1", "Label": "RequestCount", "Timestamps": times, "Values": [7, 9, 5]}
+    reply = {"MetricDataResults": [result]}
+    assert mn.read_load(write("a.json", json.dumps(reply)), 60).tolist() == [5, 9, 7]
+    with refused("NextToken"):
+        mn.read_load(write("a.json", json.dumps(reply | {"NextToken": "abc"})))
+
+
+def totals_by_following_offers(path, **passed):
+    """Every offer in every error must end in a load."""
+    try:
+        return {round(mn.read_load(path, 60, **passed).sum())}
+    except mn.InputError as error:
+        message = str(error)
+    offers = re.findall(r"(\w+)=('\w+'|True)", message)
+    for name, choices in re.findall(r"(\w+)= one of (.*?)(?:, or |$)", message):
+        offers += [(name, repr(choice)) for choice in ast.literal_eval(f"[{choices}]")]
+    following = [passed | {name: ast.literal_eval(text)} for name, text in offers]
+    assert following, message
+    assert passed not in following, message
+    return set().union(*(totals_by_following_offers(path, **options) for options in following))
+
+
+STACKED = [f"{EPOCH + 60 * i},{pod},{code},3" for i in range(3) for pod in "ab" for code in ("ok", "bad")]
+
+
+@pytest.mark.filterwarnings("ignore:.*in the trace")
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        (lines("time,token_count,status", (f"{moment},512,200" for moment in MOMENTS)), 6),
+        (lines("time,item_count,status", (f"{moment},512,200" for moment in MOMENTS)), 6),
+        (series("time,request_count", [100000, 100060, 100120, 100180]), 180),
+        (series("time,request_count", [100000, 100060, 30, 90]), 150),
+        (series("time,latency_ms", [80, 70, 90]), 3),
+        (series("time,api,web", ["1,2"] * 3), 9),
+        (lines("time,pod,outcome,count", STACKED), 36),
+        (lines("time,pod,outcome,hits,misses", (row + ",1" for row in STACKED)), 9),
+        (lines("start,end", (f"{moment},{moment}" for moment in MOMENTS)), 6),
+        (prometheus("api", "web"), 540),
+    ],
+    ids=range(10),
+)
+def test_each_offer_works(write, text, total):
+    assert total in totals_by_following_offers(write("a.json" if text[0] == "{" else "a.csv", text))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["3/13/26 11:59 PM", "3/13/26 11:59:30 PM", "3/14/26", "3/14/26 12:00:30.5 AM"],
+        ["13.03.2026 23:59", "13.03.2026 23:59:30", "14.03.2026", "14.03.2026 00:00:30,5"],
+        ["2026/03/13 23:59:00.000", "2026/03/13 23:59:30", "2026/03/14 0:00", "2026/03/14 0:00:30.5"],
+    ],
+)
+def test_a_spreadsheet_drops_zeros(times):
+    load = mn.read_load(pd.DataFrame({"time": times}), 30)
+    assert (load.tolist(), load.index[0]) == ([1] * 4, pd.Timestamp("2026-03-13 23:59"))

@@ -1,0 +1,150 @@
+"""The series in a table: side by side in columns, or stacked under labels."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..basics import units
+from ..basics.errors import InputError, listed
+from .cells import Table
+from .meanings import (
+    Meaning,
+    holds_rates,
+    is_delay,
+    is_other_measure,
+    is_query,
+    may_be_running_total,
+    stated_meaning,
+)
+from .samples import Samples, is_sampled
+from .table import key
+from .times import Times
+
+ASK_REQUESTS = "values='requests' (each row is one record)"
+ASK_VALUES = (
+    "values='count' (records in each interval), values='rate' (per second) "
+    "or values='counter' (a running total)"
+)
+_ASK_SUM = "sum_series=True to add them up"
+_SERIES_WORDS = {"pod", "container", "instance", "host", "hostname", "node", "replica", "server", "service"}
+_SERIES_WORDS |= {"job", "series", "metric"}
+_HOUR = 3600 * 10**9
+Rows = NDArray[np.intp]
+
+
+class Choices(NamedTuple):
+    """What was passed to `read_load`, and so what an error can still offer.
+
+    may_be_log: whether values="requests" would be taken.
+    """
+
+    values: str | None
+    column: tuple[str, ...]
+    sum_series: bool
+    may_be_log: bool
+
+    def ask_column(self, names: Iterable[str]) -> str:
+        offers = (repr([*self.column, name] if self.column else name) for name in names)
+        return f"column= one of {listed(offers, 20)}"
+
+
+def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str]:
+    """The columns to read, of those that could be."""
+    names = [name for name in names if not is_other_measure(name)] or names
+    if len(names) == 1 or choices.sum_series:
+        return names
+    offers = [choices.ask_column(names), _ASK_SUM]
+    if choices.may_be_log:
+        offers = [*offers, ASK_REQUESTS] if is_sampled(times.nanoseconds) else [ASK_REQUESTS, offers[0]]
+    raise InputError(f"holds several columns of numbers; pass {', or '.join(offers)}")
+
+
+def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> list[Rows]:
+    """The rows of each series, in order of time."""
+    order = np.argsort(times.nanoseconds, kind="stable")
+    moments = pd.Series(times.nanoseconds[order])
+    cells = table.frame[labels].iloc[order].astype("str").fillna("").reset_index(drop=True)
+    varied = [name for name in labels if cells[name].nunique() > 1]
+    named = [name for name in varied if not _SERIES_WORDS.isdisjoint(key(name).split("_"))]
+    named = [name for name in named if cells[name].duplicated().any()]
+    # Pods that are sampled at different moments repeat no time, but their rows take turns.
+    take_turns = any((cells[name] != cells[name].shift()).sum() > cells[name].nunique() for name in named)
+    if not (moments.duplicated().any() or take_turns or (named and choices.sum_series)):
+        return [order]
+    candidates = [named, *([name] for name in varied), varied]
+    by = next((by for by in candidates if by and not cells[by].assign(_=moments).duplicated().any()), [])
+    if choices.sum_series:
+        if not by and choices.values == "counter":
+            raise InputError("several counters share a time, and no column of text tells them apart")
+        keys = [cells[name] for name in by] or [moments.groupby(moments).cumcount()]
+        return [order[rows] for rows in moments.groupby(keys).indices.values()]
+    offers = [_ASK_SUM]
+    if choices.may_be_log and not is_sampled(times.nanoseconds):
+        offers.insert(0, ASK_REQUESTS)
+    if by:
+        offers.append(choices.ask_column(cells[by[0]].unique()))
+        raise InputError(f"holds a series for each {listed(by)}; pass {', or '.join(offers)}")
+    repeated = moments[moments.duplicated()].to_numpy()
+    if times.absolute and times.zone is None and np.all(repeated // _HOUR % 24 < 4):
+        offers.insert(0, "timezone= if the clocks went back")
+    rows = table.rows(times.nanoseconds == repeated[0])
+    raise InputError(f"{rows}: the same time is listed more than once; pass {', or '.join(offers)}")
+
+
+def read_series(
+    table: Table, times: Times, name: str, stacks: list[Rows], choices: Choices, looks_back: bool
+) -> list[Samples]:
+    """A column's series. Where `values` does not say what they hold, the cells and heading must agree."""
+    cells, values = table.column(name), choices.values
+    if cells.isna().all():
+        return []
+    meaning = stated_meaning(name, cells)
+    if cells.dtype == "str" and cells.str.endswith(" B/s", na=False).any():  # which would read as billions
+        raise InputError(f"{name!r} holds bytes per second, and not records")
+    if values not in (None, "rate") and holds_rates(cells):
+        raise InputError(f"the cells of {name!r} state a rate; pass values='rate'")
+    if values is not None and meaning.kind not in (None, values):
+        meaning = Meaning(values, looks_back=meaning.looks_back)
+    meaning = meaning._replace(kind=values or meaning.kind, looks_back=meaning.looks_back or looks_back)
+    if values is None and (meaning.kind is None or is_other_measure(name)):
+        raise InputError(_ask(name, times, choices))
+    numbers = _numbers(table, name, whole=meaning.kind != "rate")
+    series = [Samples(name, times.nanoseconds[rows], numbers[rows], meaning) for rows in stacks]
+    series = [one for one in series if not np.isnan(one.numbers).all()]
+    is_doubtful = values is None and meaning.kind == "count" and not is_query(name)
+    if is_doubtful and any(may_be_running_total(one.numbers[~np.isnan(one.numbers)]) for one in series):
+        raise InputError(
+            f"{name!r} keeps rising; pass values='counter' if it is a running total, "
+            "or values='count' if it is the records in each interval"
+        )
+    return series
+
+
+def refuse_delays(names: list[str]) -> None:
+    if delays := [name for name in names if is_delay(name) and is_query(name)]:
+        raise InputError(
+            f"{delays[0]!r} measures time, such as latency, and not arrivals; "
+            "export the rate of a counter of requests"
+        )
+
+
+def _ask(name: str, times: Times, choices: Choices) -> str:
+    if is_delay(name):
+        offer = f"for a log, pass {ASK_REQUESTS}" if choices.may_be_log else "export a count of requests"
+        return f"{name!r} measures time, such as latency, and not arrivals; {offer}"
+    offers = [ASK_VALUES]
+    if choices.may_be_log:
+        offers.insert(1 if is_sampled(times.nanoseconds) else 0, ASK_REQUESTS)
+    return f"the file does not say how {name!r} counts records; pass {', or '.join(offers)}"
+
+
+def _numbers(table: Table, name: str, whole: bool) -> NDArray[np.float64]:
+    numbers = table.plain_numbers(name, whole=whole)
+    if numbers is None:
+        numbers = table.parsed(name, units.RATE.parse, whole=whole)
+    if (bad := (numbers < 0) | np.isinf(numbers)).any():
+        raise InputError(f"{table.rows(bad)}, {name}: must be 0 or more, not {numbers[bad][0]}")
+    return numbers
