@@ -133,7 +133,9 @@ def _counter_intervals(times: Nanoseconds, numbers: NDArray[np.float64], beat: i
     if records[~reset].any():
         # What came since a reset is given the time that it takes at the usual rate. The rest is a gap.
         needed = np.maximum(records * lengths[~reset].sum() / records[~reset].sum(), beat)
-        lengths = np.where(reset & _is_long(lengths, beat), np.minimum(needed, lengths), lengths).astype(np.int64)
+        lengths = np.where(reset & _is_long(lengths, beat), np.minimum(needed, lengths), lengths).astype(
+            np.int64
+        )
     return _Intervals(times[1:] - lengths, times[1:], records)
 
 

@@ -24,10 +24,8 @@ from .table import key
 from .times import Times
 
 ASK_REQUESTS = "values='requests' (each row is one record)"
-ASK_VALUES = (
-    "values='count' (records in each interval), values='rate' (per second) "
-    "or values='counter' (a running total)"
-)
+_ASK_AMOUNTS = "values='count' (records in each interval), values='rate' (per second)"
+ASK_VALUES = f"{_ASK_AMOUNTS}, values='counter' (a running total)"
 _ASK_SUM = "sum_series=True to add them up"
 _SERIES_WORDS = {"pod", "container", "instance", "host", "hostname", "node", "replica", "server", "service"}
 _SERIES_WORDS |= {"job", "series", "metric"}
@@ -51,6 +49,16 @@ class Choices(NamedTuple):
         return f"column= one of {listed(offers, 20)}"
 
 
+class Stacks(NamedTuple):
+    """The rows of each series, in order of time.
+
+    told_apart: whether each row's series is known, as a counter needs.
+    """
+
+    rows: list[Rows]
+    told_apart: bool = True
+
+
 def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str]:
     """The columns to read, of those that could be."""
     names = [name for name in names if not is_other_measure(name)] or names
@@ -62,8 +70,7 @@ def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str
     raise InputError(f"holds several columns of numbers; pass {', or '.join(offers)}")
 
 
-def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> list[Rows]:
-    """The rows of each series, in order of time."""
+def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> Stacks:
     order = np.argsort(times.nanoseconds, kind="stable")
     moments = pd.Series(times.nanoseconds[order])
     cells = table.frame[labels].iloc[order].astype("str").fillna("").reset_index(drop=True)
@@ -73,14 +80,12 @@ def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> 
     # Pods that are sampled at different moments repeat no time, but their rows take turns.
     take_turns = any((cells[name] != cells[name].shift()).sum() > cells[name].nunique() for name in named)
     if not (moments.duplicated().any() or take_turns or (named and choices.sum_series)):
-        return [order]
+        return Stacks([order])
     candidates = [named, *([name] for name in varied), varied]
     by = next((by for by in candidates if by and not cells[by].assign(_=moments).duplicated().any()), [])
     if choices.sum_series:
-        if not by and choices.values == "counter":
-            raise InputError("several counters share a time, and no column of text tells them apart")
         keys = [cells[name] for name in by] or [moments.groupby(moments).cumcount()]
-        return [order[rows] for rows in moments.groupby(keys).indices.values()]
+        return Stacks([order[rows] for rows in moments.groupby(keys).indices.values()], told_apart=bool(by))
     offers = [_ASK_SUM]
     if choices.may_be_log and not is_sampled(times.nanoseconds):
         offers.insert(0, ASK_REQUESTS)
@@ -95,12 +100,14 @@ def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> 
 
 
 def read_series(
-    table: Table, times: Times, name: str, stacks: list[Rows], choices: Choices, looks_back: bool
+    table: Table, times: Times, name: str, stacks: Stacks, choices: Choices, looks_back: bool
 ) -> list[Samples]:
     """A column's series. Where `values` does not say what they hold, the cells and heading must agree."""
     cells, values = table.column(name), choices.values
     if cells.isna().all():
         return []
+    if values == "counter" and not stacks.told_apart:
+        raise InputError("several counters share a time, and no column of text tells them apart")
     meaning = stated_meaning(name, cells)
     if cells.dtype == "str" and cells.str.endswith(" B/s", na=False).any():  # which would read as billions
         raise InputError(f"{name!r} holds bytes per second, and not records")
@@ -110,11 +117,11 @@ def read_series(
         meaning = Meaning(values, looks_back=meaning.looks_back)
     meaning = meaning._replace(kind=values or meaning.kind, looks_back=meaning.looks_back or looks_back)
     if values is None and (meaning.kind is None or is_other_measure(name)):
-        raise InputError(_ask(name, times, choices))
+        raise InputError(_ask(name, times, choices, stacks.told_apart))
     numbers = _numbers(table, name, whole=meaning.kind != "rate")
-    series = [Samples(name, times.nanoseconds[rows], numbers[rows], meaning) for rows in stacks]
+    series = [Samples(name, times.nanoseconds[rows], numbers[rows], meaning) for rows in stacks.rows]
     series = [one for one in series if not np.isnan(one.numbers).all()]
-    is_doubtful = values is None and meaning.kind == "count" and not is_query(name)
+    is_doubtful = values is None and meaning.kind == "count" and stacks.told_apart and not is_query(name)
     if is_doubtful and any(may_be_running_total(one.numbers[~np.isnan(one.numbers)]) for one in series):
         raise InputError(
             f"{name!r} keeps rising; pass values='counter' if it is a running total, "
@@ -131,11 +138,11 @@ def refuse_delays(names: list[str]) -> None:
         )
 
 
-def _ask(name: str, times: Times, choices: Choices) -> str:
+def _ask(name: str, times: Times, choices: Choices, may_be_counter: bool) -> str:
     if is_delay(name):
         offer = f"for a log, pass {ASK_REQUESTS}" if choices.may_be_log else "export a count of requests"
         return f"{name!r} measures time, such as latency, and not arrivals; {offer}"
-    offers = [ASK_VALUES]
+    offers = [ASK_VALUES if may_be_counter else _ASK_AMOUNTS]
     if choices.may_be_log:
         offers.insert(1 if is_sampled(times.nanoseconds) else 0, ASK_REQUESTS)
     return f"the file does not say how {name!r} counts records; pass {', or '.join(offers)}"

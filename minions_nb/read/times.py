@@ -90,7 +90,8 @@ def _likeliest(columns: dict[str, pd.Series]) -> list[str]:
         return _plainest([name for name in dates if name in headed])
     offsets += [name for name in headed if name not in numbers]
     unsorted = [name for name in headed if {"timestamp", "ts", "at", "arrival"} & set(key(name).split("_"))]
-    return _plainest(offsets) or unsorted or [name for name in unix if name in in_order]
+    # Large sizes can look like Unix times, but they keep no order.
+    return _plainest(offsets) or unsorted or (unix if set(unix) & set(in_order) else [])
 
 
 def _plainest(names: list[str]) -> list[str]:

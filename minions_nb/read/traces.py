@@ -49,7 +49,9 @@ def read_load(
     simulation refuses, unless `gaps` is "quiet" or "interpolate".
     """
     step = step_length(step_seconds)
-    wanted = () if column is None else tuple(map(str, column if isinstance(column, list | tuple) else [column]))
+    wanted = (
+        () if column is None else tuple(map(str, column if isinstance(column, list | tuple) else [column]))
+    )
     path = path.to_frame() if isinstance(path, pd.Series) else path
     if values is not None and values not in KINDS:
         raise InputError(f"values: {values!r} is not known; pass {ASK_REQUESTS}, {ASK_VALUES}")

@@ -245,7 +245,9 @@ def test_a_duration_is_not_the_time():
 
 
 @pytest.mark.parametrize("heading", ["time", "gpu_time_ms", "run_time_s"])
-@pytest.mark.parametrize("moments", [MOMENTS, MOMENTS.strftime("%m/%d/%y %I:%M:%S %p"), np.add(SECONDS, EPOCH)])
+@pytest.mark.parametrize(
+    "moments", [MOMENTS, MOMENTS.strftime("%m/%d/%y %I:%M:%S %p"), np.add(SECONDS, EPOCH)]
+)
 def test_dates_outrank_a_heading(write, heading, moments):
     frame = pd.DataFrame({heading: [32, 43, 36, 32, 50, 7], "created": moments})
     assert mn.read_load(write("a.csv", frame.to_csv(index=False)), 60).tolist() == [3, 2, 0, 1]
@@ -263,7 +265,9 @@ def test_load_testers_and_web_servers(write):
     assert (load.tolist(), load.index[0]) == ([2], pd.Timestamp("2026-03-02 09:00:03Z"))
     assert "1 line" in repr(reading(load))
     rows = [f"{EPOCH + i}000,80,embed,200,OK,9" for i in range(3)]
-    rows += [f'{EPOCH}000,240,all,200,"Number of samples in transaction : 3, number of failing samples : 0",9']
+    rows += [
+        f'{EPOCH}000,240,all,200,"Number of samples in transaction : 3, number of failing samples : 0",9'
+    ]
     jmeter = write("a.jtl", lines("timeStamp,elapsed,label,responseCode,responseMessage,bytes", rows))
     assert mn.read_load(jmeter).tolist() == [1, 1, 1]
     points = [{"type": "Metric", "metric": "http_reqs", "data": {"type": "counter"}}]
@@ -341,7 +345,9 @@ def test_a_long_gap_stays_unknown(write):
 
 
 def test_a_counter_that_was_reset_in_a_long_gap(write):
-    rows = (f"{EPOCH + 60 * minute},{n}" for minute, n in ((0, 500), (1, 560), (2, 620), (90, 120), (91, 180)))
+    rows = (
+        f"{EPOCH + 60 * minute},{n}" for minute, n in ((0, 500), (1, 560), (2, 620), (90, 120), (91, 180))
+    )
     with pytest.warns(UserWarning, match="1 gap"):
         load = mn.read_load(write("a.csv", lines("time,value", rows)), 60, "counter")
     assert (load.dropna().tolist(), len(load)) == ([60] * 5, 91)
