@@ -1,7 +1,9 @@
 """The formats that monitors, load testers and web servers write, each as a table and what it holds."""
 
+import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,12 +14,14 @@ from ..basics.errors import InputError, listed
 from .cells import Table
 from .dates import in_layout
 from .files import decode, read_bytes
-from .table import MOST_BYTES, read_table
+from .table import MOST_BYTES, from_frame, read_table
 from .times import is_time_heading
 
 # The common log format. The combined format, and most custom ones, add fields at either end.
 _ACCESS_TIME = r"\[(?P<time>\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4})\]"
 _ACCESS_LINE = _ACCESS_TIME + r'(?: "(?P<method>[A-Z]+) (?P<path>[^ ?"]*))?'
+_LOCUST_HEADER = "Timestamp,User Count,"
+Page = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -64,18 +68,22 @@ _TOOLS = (
 
 
 def read_source(path: Path, sheet: str | None) -> Source:
-    if _is_access_log(path):
+    head = _head(path)
+    if re.search(_ACCESS_TIME + ' "', head):
         return _access_log(decode(read_bytes(path, MOST_BYTES)))
-    replies: list[Source] = []
+    if _LOCUST_HEADER in head:  # its headings include 50% and 95%, which the table reader takes for data
+        return Source(_locust_table(decode(read_bytes(path, MOST_BYTES))))
+    pages: list[Page] = []
 
     def unwrap(document: object) -> object:
-        if (reply := _reply(document)) is None:
+        parts = document if isinstance(document, list) else [document]
+        if not parts or _reader(parts[0]) is None:
             return document
-        replies.append(reply)
-        return [{}]  # the reply is already a table
+        pages.extend(parts)
+        return [{"page": len(pages)}]  # the pages are read together, below
 
     table = read_table(path, is_time_heading, sheet=sheet, unwrap=unwrap)
-    return replies[0] if replies else Source(table)
+    return _reply(pages) if pages else Source(table)
 
 
 def as_its_tool_means(source: Source, wanted: tuple[str, ...]) -> Source:
@@ -103,15 +111,21 @@ def as_its_tool_means(source: Source, wanted: tuple[str, ...]) -> Source:
     return source
 
 
-def _is_access_log(path: Path) -> bool:
+def _head(path: Path) -> str:
+    """Enough to tell the format by. A pipe can be read only once, and `read_table` reports a bad path."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4096).decode("latin-1")
+    return ""
+
+
+def _locust_table(text: str) -> Table:
     try:
-        if not path.is_file():  # a pipe can be read only once
-            return False
-        with path.open("rb") as file:
-            head = file.read(4096)
-    except OSError:
-        return False
-    return bool(re.search(_ACCESS_TIME + ' "', head.decode("latin-1")))
+        frame = pd.read_csv(io.StringIO(text[text.index(_LOCUST_HEADER) :]))
+    except ValueError as error:
+        raise InputError(f"not a readable table: {error}") from None
+    return from_frame(frame.set_axis(range(2, len(frame) + 2)))
 
 
 def _access_log(text: str) -> Source:
@@ -127,22 +141,23 @@ def _access_log(text: str) -> Source:
     return Source(Table(frame, notes=notes), "requests", time_column="time")
 
 
-def _reply(document: object) -> Source | None:
-    """A monitor's reply, or its pages one after another."""
-    pages = document if isinstance(document, list) else [document]
-    if not pages or not isinstance(first := pages[0], dict):
+def _reader(page: object) -> Callable[[list[Page]], Source] | None:
+    if not isinstance(page, dict):
         return None
-    read: Callable[[list[dict[str, object]]], Source]
-    if first.get("status") in ("success", "error") and ("errorType" in first or _has_result(first)):
-        name, read = "Prometheus range", _prometheus
-    elif "MetricDataResults" in first:
-        name, read = "CloudWatch", _metric_data
-    elif "Datapoints" in first:
-        name, read = "CloudWatch", _metric_statistics
-    else:
-        return None
+    if page.get("status") in ("success", "error") and ("errorType" in page or _has_result(page)):
+        return _prometheus
+    if "MetricDataResults" in page:
+        return _metric_data
+    return _metric_statistics if "Datapoints" in page else None
+
+
+def _reply(pages: list[Page]) -> Source:
+    """A monitor's reply, from its pages."""
+    read = _reader(pages[0])
+    assert read is not None
+    name = "Prometheus range" if read is _prometheus else "CloudWatch"
     try:
-        source = read(_objects(pages))
+        source = read(pages)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(error if isinstance(error, InputError) else f"not a {name} reply") from None
     if source.table.frame.empty:
@@ -150,12 +165,12 @@ def _reply(document: object) -> Source | None:
     return source
 
 
-def _has_result(reply: dict[str, object]) -> bool:
+def _has_result(reply: Page) -> bool:
     data = reply.get("data")
     return "resultType" in data if isinstance(data, dict) else set(reply) <= {"status", "error"}
 
 
-def _objects(value: object) -> list[dict[str, object]]:
+def _objects(value: object) -> list[Page]:
     if not isinstance(value, list):
         raise TypeError
     return value
@@ -172,7 +187,7 @@ def _side_by_side(series: dict[str, dict[object, object]]) -> Table:
     return Table(frame.set_axis(range(1, len(frame) + 1)))
 
 
-def _prometheus(pages: list[dict[str, object]]) -> Source:
+def _prometheus(pages: list[Page]) -> Source:
     series: dict[str, dict[object, object]] = {}
     for page in pages:
         if page["status"] == "error":
@@ -190,7 +205,7 @@ def _prometheus(pages: list[dict[str, object]]) -> Source:
     return Source(_side_by_side(series), on_grid=True, looks_back=is_function)
 
 
-def _metric_data(pages: list[dict[str, object]]) -> Source:
+def _metric_data(pages: list[Page]) -> Source:
     """The reply to get-metric-data, which does not say which statistic was asked for."""
     results = [result for page in pages for result in _objects(page["MetricDataResults"])]
     statuses = {result["Id"]: result.get("StatusCode", "Complete") for result in results}
@@ -209,7 +224,7 @@ def _metric_data(pages: list[dict[str, object]]) -> Source:
     return Source(_side_by_side(series), on_grid=True)
 
 
-def _metric_statistics(pages: list[dict[str, object]]) -> Source:
+def _metric_statistics(pages: list[Page]) -> Source:
     """The reply to get-metric-statistics. Each unit has one statistic that counts arrivals."""
     if len(labels := {str(page.get("Label")) for page in pages}) > 1:
         raise InputError(f"holds several metrics ({listed(sorted(labels))}); save each in its own file")

@@ -370,6 +370,9 @@ def test_cloudwatch(write):
     assert mn.read_load(write("a.json", json.dumps(reply)), 60).tolist() == [5, 9, 7]
     with refused("NextToken"):
         mn.read_load(write("a.json", json.dumps(reply | {"NextToken": "abc"})))
+    earlier = result | {"Timestamps": ["2026-03-02T08:59:00+00:00"], "Values": [8]}
+    pages = [reply | {"NextToken": "abc"}, {"MetricDataResults": [earlier]}]
+    assert mn.read_load(write("a.json", "\n".join(map(json.dumps, pages))), 60).tolist() == [8, 5, 9, 7]
 
 
 def totals_by_following_offers(path, **passed):
