@@ -79,7 +79,7 @@ def read_source(path: Path, sheet: str | None) -> Source:
         parts = document if isinstance(document, list) else [document]
         if not parts or _reader(parts[0]) is None:
             return document
-        pages.extend(parts)
+        pages.extend(_objects(parts))
         return [{"page": len(pages)}]  # the pages are read together, below
 
     table = read_table(path, is_time_heading, sheet=sheet, unwrap=unwrap)
