@@ -17,10 +17,14 @@ from ..sizing.headroom import REASONS, headroom
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .style import BLUE, FAINT, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY, shorten
+from .style import BLUE, FAINT, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, shorten
 
-_COLORS = (RED, ORANGE, PURPLE, GREY, INK, PALE, SKY)
-_OUTCOMES = {"can run it": BLUE, **dict(zip(REASONS.categories, _COLORS, strict=True))}
+# The reasons that follow these are all gaps in the inventory, and share the last colour.
+_OUTCOMES = {
+    "can run it": BLUE,
+    **dict(zip(REASONS.categories, (RED, ORANGE, PURPLE, GREY), strict=False)),
+    "not reported": PALE,
+}
 _MOST_ROWS = 16
 
 
@@ -64,7 +68,9 @@ def fleet(
     named = {name: as_scenario(s) for name, s in scenarios.items()}
     if not 0 < len(named) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} candidates, not {len(named)}")
-    outcomes = [headroom(s)["reason"].cat.codes.to_numpy() + 1 for s in named.values()]
+    outcomes = [
+        np.minimum(headroom(s)["reason"].cat.codes.to_numpy() + 1, len(_OUTCOMES) - 1) for s in named.values()
+    ]
     each = [np.bincount(codes, minlength=len(_OUTCOMES)) for codes in outcomes]
     data = pd.DataFrame(each, pd.Index(list(named), name="candidate"), list(_OUTCOMES))
     finding, first = _finding(data), next(iter(named.values()))
@@ -86,7 +92,7 @@ def fleet(
             marks.bars(ax, range(len(data)), starts, ends[:, column], color, label=outcome)
         for (row, column), count in np.ndenumerate(counts):
             if count >= 0.012 * (1 + len(f"{count:,}")) * total:
-                ink = INK if list(_OUTCOMES.values())[column] in (ORANGE, PURPLE, PALE, SKY) else "white"
+                ink = INK if list(_OUTCOMES.values())[column] in (ORANGE, PURPLE, PALE) else "white"
                 marks.label(ax, ends[row, column] - count / 2, row, f"{count:,}", ink, dx=0)
         for row, note in enumerate(notes):
             marks.label(ax, ends[row, -1], row, note)

@@ -107,7 +107,7 @@ COLUMNS = {
     ),
     "site": Column("site_name location office building", keeps_spares=True),
     "schedule": Column(
-        "idle_schedule idle_hours available_hours",
+        "idle_schedule idle_hours available_hours free_hours hours_idle hours_available hours_free",
         needs=("schedule availability idle available free",),
         allows="hours time times window windows when period",
         cells=_HOURS,

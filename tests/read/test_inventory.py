@@ -106,6 +106,7 @@ def test_columns_maps_anything_else_and_the_rest_is_kept(write):
         ("host,memory\na,plenty\n", "row 2, memory: cannot read 'plenty'"),
         ("host,memory,RAM (GB)\na,16,8\n", "'memory' and 'RAM \\(GB\\)' disagree"),
         ("host,Total RAM MB\na,16\n", "which no Mac has"),
+        ("host,memory,Hours idle\na,16,12\n", "row 2, Hours idle"),
         ("host,memory,schedule\na,16,nights\n", "row 2, schedule"),
         ("host,memory\na,16\nb,c,8\nd,8\n", "row 3: has more cells"),
         ('host,memory\n"a,16\nb,8\n', "quote"),
@@ -249,7 +250,7 @@ def test_every_answer_gives_the_reason(row, reason, words):
         mn.calculate(s)
     with pytest.raises(AssertionError, match="at most 0 Macs"):
         mn.gate(s)
-    assert mn.plot.fleet(s).data[reason].sum() == 1
+    assert mn.plot.fleet(s).data[OTHER if reason == OTHER else "not reported"].sum() == 1
 
 
 def test_a_host_that_has_not_reported_offers_ray_nothing():
