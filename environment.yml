@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - chardet>=7.4
+  - chardet>=7.4.1
   - huggingface_hub>=1.14
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -17,8 +17,8 @@ dependencies:
   - nbval>=0.11
   - numba>=0.63
   - numpy>=2.0
-  - pandas>=3.0
-  - pyarrow>=18
+  - pandas>=3.0.1
+  - pyarrow>=19
   - pydantic>=2.9
   - python-calamine>=0.3
   - scipy>=1.15
