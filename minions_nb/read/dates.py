@@ -1,5 +1,6 @@
 """Dates that are written as text, with no guess at their zone or their order of day and month."""
 
+import re
 import warnings
 from contextlib import suppress
 from datetime import datetime
@@ -104,7 +105,7 @@ def _refuse_unclear(text: str, day_first: bool | None) -> None:
 
 def _fits(text: str, layout: str) -> bool:
     try:
-        datetime.strptime(text, layout)
+        datetime.strptime(re.sub(r"(?<=[.,]\d{6})\d+", "", text), layout)  # it stops at microseconds
     except ValueError:
         return False
     return True

@@ -152,6 +152,9 @@ def _numbers(table: Table, name: str, whole: bool) -> NDArray[np.float64]:
     numbers = table.plain_numbers(name, whole=whole)
     if numbers is None:
         numbers = table.parsed(name, units.RATE.parse, whole=whole)
+    if whole and (numbers > np.floor(numbers)).any():
+        # Decimal points in other columns do not make a count of 1.500 one and a half: this asks.
+        Table(table.frame[[name]], table.delimiter).unambiguous(name, whole=True)
     if (bad := (numbers < 0) | np.isinf(numbers)).any():
         raise InputError(f"{table.rows(bad)}, {name}: must be 0 or more, not {numbers[bad][0]}")
     return numbers

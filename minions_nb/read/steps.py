@@ -81,9 +81,9 @@ def unpack(load: object) -> Steps:
         if np.isnan(records[bad]):
             unknown = human.duration(np.isnan(records).sum() * step_seconds)
             raise InputError(
-                f"load: its traffic is unknown (nan) for {unknown}, first at {index[bad]}. Slice the load "
-                "to a part that is known, or give read_load gaps='interpolate' (traffic went on) "
-                "or gaps='quiet' (nothing arrived)"
+                f"load: nan at {index[bad]} is not a number of records: the trace has gaps, and {unknown} "
+                "of its traffic is unknown. Slice the load to a part that is known, or give read_load "
+                "gaps='interpolate' (traffic went on) or gaps='quiet' (nothing arrived)"
             )
         raise InputError(f"load: {records[bad]} at {index[bad]} is not a number of records")
     return Steps(records, float(step_seconds))

@@ -322,6 +322,8 @@ def test_latency_is_not_arrivals(write, query, values):
 def test_counts_with_grouping_points(write):
     with refused("ambiguous"):
         mn.read_load(write("a.csv", series("time,count", ["1.500", "980", "12.800"])))
+    with refused("ambiguous"):
+        mn.read_load(write("a.csv", series("time,count,cpu", ["1.500,0.5", "980,0.25", "12.800,1.5"])))
 
 
 def sparse(write, **options):
@@ -419,7 +421,7 @@ def test_each_offer_works(write, text, total):
     [
         ["3/13/26 11:59 PM", "3/13/26 11:59:30 PM", "3/14/26", "3/14/26 12:00:30.5 AM"],
         ["13.03.2026 23:59", "13.03.2026 23:59:30", "14.03.2026", "14.03.2026 00:00:30,5"],
-        ["2026/03/13 23:59:00.000", "2026/03/13 23:59:30", "2026/03/14 0:00", "2026/03/14 0:00:30.5"],
+        ["2026/03/13 23:59:00.000000000", "2026/03/13 23:59:30", "2026/03/14 0:00", "2026/03/14 0:00:30.5"],
     ],
 )
 def test_a_spreadsheet_drops_zeros(times):
