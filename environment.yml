@@ -20,7 +20,6 @@ dependencies:
   - pandas>=3.0.1
   - pyarrow>=19
   - pydantic>=2.9
-  - python-calamine>=0.3
   - scipy>=1.15
   - tomli-w>=1.0
   - tqdm>=4.66
@@ -31,4 +30,5 @@ dependencies:
   - simpy>=4.1
   - pip
   - pip:
+      - python-calamine>=0.12  # newer than conda-forge has
       - --editable .
