@@ -15,6 +15,7 @@ from .basics.arrays import Array, Flags, along
 from .basics.errors import InputError, refuse, unknown
 from .basics.fields import Field, argument, is_many
 from .basics.schedules import windows
+from .scenario.demand import RATES
 from .scenario.derive import BELONGS_TO
 from .scenario.fields import COST_FIELDS, EARLIEST_FIELDS, FORECAST_FIELDS
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario
@@ -159,7 +160,7 @@ def sweep(
     _check_size(rows, len(axes), odds, max_rows)
     if not odds and (runs, seed, executor) != (None, None, None):
         raise InputError("runs, seed and executor are the forecast's; pass odds=True to run one for each row")
-    has_throughput = s.has_throughput or bool(axes.keys() & {"records_per_second", "fleet"})
+    has_throughput = s.has_throughput or bool(axes.keys() & {*RATES, "fleet"})
     refuse([f"{name}: {why}" for name in axes if (why := why_idle(s, name, axes, has_throughput, odds))])
     grid = _Grid(listed)
     results = grid.results(s)
@@ -191,7 +192,7 @@ def _check_size(rows: int, axes: int, odds: bool, max_rows: int | None) -> None:
 
 def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool, odds: bool) -> str | None:
     """Why an axis can change nothing or would mislead, and what to do; or None if it is fine."""
-    moves_the_deadline = name == "start" and s.deadline_is_a_moment
+    moves_the_deadline = name in ("start", "timezone") and s.deadline_is_a_moment
     if name in COST_FIELDS:
         return "changes only what the job costs, which a sweep does not give; pass each scenario to cost()"
     if name == "fleet" and "workers" in s.given and "workers" not in axes and s.listed_macs:
@@ -204,7 +205,9 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
         return "can change nothing without a throughput; give records_per_second, as you measured it"
     if name not in EARLIEST_FIELDS and not odds:
         return "changes only the forecast; pass odds=True to run one for each row"
-    if name not in ("start", "task_timeout_seconds") or {"schedule", "fleet"} & set(axes):
+    if name not in ("start", "timezone", "task_timeout_seconds") or {"schedule", "fleet", "attendance"} & set(
+        axes
+    ):
         return None
     if any(windows(schedule) not in (windows("always"), ()) for schedule in set(s.hosts.schedule)):
         return None
@@ -216,7 +219,7 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
 
 def drivers(s: Scenario) -> tuple[str, ...]:
     """The inputs that the bound follows, or with a throughput the earliest finish."""
-    transfers = "shared_bytes_per_second", *s.output_fields, "input_bytes_per_record", "model_download_bytes"
+    transfers = "shared_bytes_per_second", *s.output_fields, s.input_field, "model_download_bytes"
     return ("records", "throughput_scale", *transfers) if s.has_throughput else ("records", *transfers)
 
 

@@ -1,7 +1,7 @@
 """Arithmetic that serves one scenario or millions: a quantity is a number, or an array of them."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,3 +55,10 @@ def per_host(values: Numbers) -> Array:
 def along(values: Array, axis: int, dimensions: int) -> Array:
     """One axis of a grid, shaped to broadcast against the others."""
     return values.reshape([-1 if other == axis else 1 for other in range(dimensions)])
+
+
+def numbered(keys: Iterable[Hashable]) -> tuple[Integers, Integers]:
+    """A number for each key, from 0 in the order that they first come, and where each number first comes."""
+    numbers: dict[Hashable, int] = {}
+    each = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    return each, np.unique(each, return_index=True)[1]

@@ -1,6 +1,5 @@
 """Several weekly schedules on one clock, which starts when the job does."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -36,19 +35,20 @@ class Calendar:
         mixes, mix_of = np.unique(self.is_there.T, axis=0, return_inverse=True)
         return mixes, np.arange(len(mixes))[:, np.newaxis] == mix_of.ravel()
 
+    @cached_property
     def first_windows(self) -> tuple[Integers, Flags]:
         """For each schedule, the stretch in which its first window opens, and all that it covers."""
         has_come = np.logical_or.accumulate(self.is_there, axis=1)
         has_left = np.logical_or.accumulate(has_come & ~self.is_there, axis=1)
         return self.is_there.argmax(axis=1), has_come & ~has_left
 
-    def present_seconds(self, until_seconds: Numbers) -> Floats:
+    def present_seconds(self, until_seconds: Numbers, rows: list[int] | slice = slice(None)) -> Floats:
         """The time that a Mac has been there since the start, with a first axis for the schedules."""
         until = np.minimum(until_seconds, 1e18)  # infinity times no time a week would be NaN
         weeks = np.floor(until / WEEK_SECONDS)
         rest_seconds, edges = until - weeks * WEEK_SECONDS, self.edges_seconds
-        present = np.empty((len(self.is_there), *np.shape(until)))
-        for row, so_far in enumerate(self.so_far_seconds):
+        present = np.empty((len(self.so_far_seconds[rows]), *np.shape(until)))
+        for row, so_far in enumerate(self.so_far_seconds[rows]):
             present[row] = weeks * so_far[-1] + np.interp(rest_seconds, edges, so_far)
         return present
 
@@ -91,23 +91,16 @@ class Calendar:
         return spans[1:]
 
 
-def on_one_calendar(schedules: Iterable[str], start_seconds: float) -> tuple[Calendar, Integers]:
-    """The calendar of some Macs' schedules, and each Mac's row in it. The start counts from Monday 00:00."""
-    rows: dict[str, int] = {}
-    row_of = [rows.setdefault(schedule, len(rows)) for schedule in schedules]
-    return _calendar(tuple(rows), start_seconds), np.array(row_of, np.int64)
-
-
 @lru_cache(maxsize=32)
-def _calendar(schedules: tuple[str, ...], start_seconds: float) -> Calendar:
-    changes = [np.ravel(windows(schedule)) for schedule in schedules]
+def calendar_of(schedules: tuple[tuple[str, float], ...]) -> Calendar:
+    """A row for each schedule, given with the job's start on its own clock, in seconds from Monday 00:00."""
+    weeks = [(np.ravel(windows(schedule)), start) for schedule, start in schedules]
     edges = np.unique(
-        [0, WEEK_SECONDS, *((at - start_seconds) % WEEK_SECONDS for week in changes for at in week)]
+        [0, WEEK_SECONDS, *((at - start) % WEEK_SECONDS for week, start in weeks for at in week)]
     )
-    middles = ((edges[:-1] + edges[1:]) / 2 + start_seconds) % WEEK_SECONDS
-    is_there = np.array([np.searchsorted(week, middles) % 2 for week in changes], bool).reshape(
-        -1, len(middles)
-    )
+    middles = (edges[:-1] + edges[1:]) / 2
+    rows = [np.searchsorted(week, (middles + start) % WEEK_SECONDS) % 2 for week, start in weeks]
+    is_there = np.array(rows, bool).reshape(-1, len(middles))
     # Midnight on Sunday is an edge of the text's week, but need not be one of the job's.
     differs = np.r_[True, (is_there[:, 1:] != is_there[:, :-1]).any(axis=0)]
     return Calendar(edges[np.r_[differs, True]].astype(float), is_there[:, differs])

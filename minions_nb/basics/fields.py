@@ -120,7 +120,8 @@ class Field(Generic[T]):
 
     def show(self, value: Any) -> str:
         if isinstance(value, Mapping):
-            return ", ".join(f"{key}: {self.show(item)}" for key, item in value.items())
+            between = ", " if self.kind else "; "
+            return between.join(f"{key}: {self.show(item)}" for key, item in value.items())
         if isinstance(value, str):
             return value
         if isinstance(value, tuple):

@@ -1,10 +1,12 @@
 """A start or a deadline as people give it: a day of the week and a time, or a date."""
 
+import math
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from .errors import InputError
 from .schedules import DAY_SECONDS, DAYS, WEEK_SECONDS, week_seconds
+from .zones import offset_seconds, zone
 
 
 def _date(moment: str) -> datetime | None:
@@ -27,26 +29,49 @@ def checked_moment(value: object) -> str:
     return text
 
 
-def seconds_from_monday(moment: str) -> int:
-    """Where a moment falls in its week, on its own clock."""
-    if (date := _date(moment)) is None:
+def _on_its_clock(moment: str, timezone: str | None) -> datetime | None:
+    """A date in the scenario's zone, if it has one; a date with an offset of its own is converted."""
+    if (date := _date(moment)) is None or timezone is None:
+        return date
+    return date.astimezone(zone(timezone)) if date.tzinfo else date.replace(tzinfo=zone(timezone))
+
+
+def seconds_from_monday(moment: str, timezone: str | None = None) -> int:
+    """Where a moment falls in its week."""
+    if (date := _on_its_clock(moment, timezone)) is None:
         return week_seconds(moment)
     return date.weekday() * DAY_SECONDS + date.hour * 3600 + date.minute * 60 + date.second
 
 
-def seconds_between(start: str, deadline: str) -> float:
+def seconds_between(start: str, deadline: str, timezone: str | None) -> float:
     """A day of the week is the first such after the start. A date with no offset is on the start's clock."""
-    first, last = _date(start), _date(deadline)
+    first, last = _on_its_clock(start, timezone), _date(deadline)
     if last is None:
-        return (seconds_from_monday(deadline) - seconds_from_monday(start)) % WEEK_SECONDS or WEEK_SECONDS
+        ahead = (week_seconds(deadline) - seconds_from_monday(start, timezone)) % WEEK_SECONDS or WEEK_SECONDS
+        if first is None:
+            return ahead
+        last = first + timedelta(seconds=ahead)  # by the wall clock, which may be put forward or back
     if first is None:
         raise InputError(f"{deadline} is a date, so start must be a date too, not {start!r}")
     if last.tzinfo and not first.tzinfo:
-        raise InputError(f"{deadline} has an offset from UTC, so start needs one too")
-    seconds = (last.replace(tzinfo=last.tzinfo or first.tzinfo) - first).total_seconds()
+        raise InputError(f"{deadline} has an offset from UTC, so start needs one too, or a timezone")
+    clock = first.tzinfo or UTC
+    seconds = last.replace(tzinfo=last.tzinfo or clock).timestamp() - first.replace(tzinfo=clock).timestamp()
     if seconds <= 0:
         raise InputError(f"{deadline} is not after the start, {start}")
     return seconds
+
+
+def clocks_ahead_seconds(start: str, timezone: str | None, zones: set[str]) -> dict[str | None, float]:
+    """How far each zone's clock is ahead of the start's: as on a dated start, or else in standard time.
+
+    It is NaN where the zones differ and nothing says which the start is in.
+    """
+    date = _on_its_clock(start, timezone)
+    clock = zone(timezone) if timezone else (date.tzinfo if date else None)
+    if clock is None:
+        return dict.fromkeys(zones, 0.0 if len(zones) == 1 else math.nan)
+    return {name: offset_seconds(zone(name), date) - offset_seconds(clock, date) for name in zones}
 
 
 def day_and_time(seconds: float) -> str:
@@ -55,10 +80,11 @@ def day_and_time(seconds: float) -> str:
     return f"{DAYS[day % 7][:3]} {minutes // 60:02}:{minutes % 60:02}"
 
 
-def after(start: str, seconds: float) -> str:
+def after(start: str, seconds: float, timezone: str | None = None) -> str:
     """The moment so long after the start. Without a date, one past a week says which day of the job it is."""
-    if (date := _date(start)) is not None:
-        end = date + timedelta(minutes=round(seconds / 60))
+    if (date := _on_its_clock(start, timezone)) is not None:
+        elapsed = timedelta(minutes=round(seconds / 60))
+        end = (date.astimezone(UTC) + elapsed).astimezone(date.tzinfo) if date.tzinfo else date + elapsed
         return f"{DAYS[end.weekday()][:3]} {end:%Y-%m-%d %H:%M}"
     start_seconds = week_seconds(start)
     words = day_and_time(start_seconds + seconds)

@@ -31,6 +31,9 @@ _CLUSTER_LANES = 64  # batches under way on an executor whose size is not known
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no bar
 _BATCH_SECONDS = 0.1  # short enough that an interrupt is prompt
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+# Counting references to the arrays that helpers pass on would take nine tenths of a run's time, and Numba
+# has no public option that turns it off.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, **_OPTIONS}
 
 
 def inner(function: F) -> F:
@@ -39,10 +42,13 @@ def inner(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Such a helper that makes no array. Counting references to those that it is passed would take
-    nine tenths of a run's time, and Numba has no public option that turns it off."""
-    options: dict[str, Any] = {"forceinline": True, "_nrt": False, **_OPTIONS}
-    return cast(F, numba.njit(**options)(function))
+    """Such a helper that makes no array, and is called for nearly every event."""
+    return cast(F, numba.njit(forceinline=True, **_UNCOUNTED)(function))
+
+
+def seldom(function: F) -> F:
+    """Such a helper that makes no array, and is best kept out of the loop's way."""
+    return cast(F, numba.njit(forceinline=False, **_UNCOUNTED)(function))
 
 
 def record_type(fields: type) -> np.dtype[np.void]:

@@ -17,6 +17,7 @@ from .errors import InputError
 _DIGITS = r"\d(?:[\d,._']|[ ](?=\d{3}(?!\d)))*"
 _EXPONENT = r"[eE][+-]?\d{1,3}(?!\d)"
 _NUMBER = rf"[+-]?(?:{_DIGITS}|[.,]\d+)(?:{_EXPONENT})?"
+_TOKENS = re.compile(r"(?i)\s*(tokens?|toks?|t(?=/|ps$))")
 _PREFIXES = "kmgtp"
 _MULTIPLES = {"": 1, "k": 10**3, "thousand": 10**3, "万": 10**4, "m": 10**6, "million": 10**6, "亿": 10**8}
 _MULTIPLES |= dict.fromkeys(("g", "b", "bn", "billion"), 10**9) | {"t": 10**12}
@@ -233,6 +234,14 @@ LINK = Kind(_link, human.link, "bytes per second, or a rate such as '1 Gbit/s' o
 COUNT = Kind(lambda text: _multiplied(*_split(text)), human.count, "a count such as 768 or '40M'", whole=True)
 AMOUNT = Kind(COUNT.read, human.count, "a number such as 12.5 or '3k'")
 RATE = Kind(_rate, human.rate, "a number per second, or a rate such as '1.5M/day'")
+TOKENS = Kind(
+    lambda text: COUNT.read(_TOKENS.sub("", text)), human.count, "a count such as '4k tokens'", whole=True
+)
+TOKEN_RATE = Kind(
+    lambda text: _rate(re.sub("ps$", "/s", _TOKENS.sub("", text))),
+    lambda rate: f"{human.count(rate)} tok/s",
+    "a rate such as '21 tok/s'",
+)
 DURATION = Kind(_duration, human.duration, "seconds, or a duration such as '90 min' or '1d 12h'")
 NUMBER = Kind(_ratio, human.number, "a number")
 FRACTION = Kind(_ratio, human.percent, "a fraction such as 0.2 or '20%'")

@@ -10,11 +10,11 @@ from ..basics.running import compiled, inlined
 from . import events, links, queues
 from .state import (
     BACKLOG_POINTS,
+    CHANNEL,
     CLOCK,
     FINISHED,
     IDLE,
     JOB,
-    LINK,
     LOST_TASK,
     MAC,
     NOBODY,
@@ -22,13 +22,18 @@ from .state import (
     OUT_OF_TIME,
     QUEUE,
     RUNNING,
+    TRANSFER,
     WINDOW,
     State,
 )
-from .trees import ROOT, set_value
+from .trees import ROOT, set_own
 
 _EVENTS_AT_A_TIME = 2_000_000  # about a tenth of a second
-_ARRAYS: tuple[Any, ...] = (JOB, CLOCK, LINK, QUEUE, MAC, WINDOW, NODE, NODE, LOST_TASK, np.dtype(float))
+_ARRAYS: tuple[Any, ...] = (
+    *(JOB, CLOCK, QUEUE, MAC, WINDOW, NODE),
+    *(CHANNEL, TRANSFER, NODE, NODE, np.dtype(np.int64)),
+    *(LOST_TASK, np.dtype(float)),
+)
 _SIGNATURE = numba.void(numba.types.NamedTuple([numba.from_dtype(kind)[::1] for kind in _ARRAYS], State))
 
 
@@ -55,7 +60,7 @@ def _run(state: State) -> None:
 def _step(state: State) -> None:
     """Move to the next event, and handle it."""
     job, clock, queue = state.job[0], state.clock[0], state.queue[0]
-    transfer_ends, timer = clock.now + links.seconds_to_next_end(state), state.timers[ROOT]
+    (transfer_ends, transfer), timer = links.next_end(state), state.timers[ROOT]
     requeue = np.inf if queue.first_in_line == NOBODY else queues.requeue_seconds(state)
     then = min(transfer_ends, timer.value, requeue, queue.next_arrival_seconds)
     _advance(state, min(then, job.horizon_seconds))
@@ -65,10 +70,11 @@ def _step(state: State) -> None:
         clock.outcome = OUT_OF_TIME
         return
     if then == transfer_ends:
-        number = links.finish_next(state)
+        number = transfer
+        links.finish(state, number)
         is_free = events.on_transfer_end(state, number)
     elif then == timer.value:
-        number = timer.mac
+        number = timer.owner
         is_free = events.on_timer(state, number)
     elif then == queue.next_arrival_seconds:
         queues.add_arrival(state)
@@ -78,7 +84,7 @@ def _step(state: State) -> None:
     while queue.first_in_line != NOBODY and queues.has_work(state):
         events.on_work(state, queue.first_in_line)
     if is_free and state.macs[number].phase == IDLE:  # set only now, as most Macs get work at once
-        set_value(state.timers, number, state.macs[number].leaves_seconds)
+        set_own(state.timers, number, state.macs[number].leaves_seconds)
     if queue.waiting_records == 0 and queue.tasks_done and job.can_catch_up:
         queue.next_arrival_seconds = np.inf  # caught up: what arrives from here on is no part of this job
         if queue.unfinished_records == 0:
@@ -87,7 +93,7 @@ def _step(state: State) -> None:
 
 @inlined
 def _advance(state: State, then: float) -> None:
-    """Move the clock and the link on, and note the backlog on the way."""
+    """Move the clock and the links on, and note the backlog on the way."""
     clock, backlog = state.clock[0], state.backlog
     while clock.samples * clock.sample_seconds <= then:
         if clock.samples == BACKLOG_POINTS:  # the end is not known ahead, so thin the curve as it grows

@@ -2,11 +2,24 @@
 
 import numpy as np
 
-from ..basics.running import inlined
+from ..basics.running import inlined, seldom
 from ..basics.schedules import WEEK_SECONDS
 from . import links, queues
-from .state import AWAY, COMPUTING, DOWNLOADING, FETCHING, IDLE, INTERRUPTED, RETURNING, STALLED, Mac, State
-from .trees import set_value
+from .state import (
+    AWAY,
+    COMPUTING,
+    DOWNLOADING,
+    FETCHING,
+    IDLE,
+    INTERRUPTED,
+    NOBODY,
+    RETURNING,
+    STALLED,
+    STOPPED,
+    Mac,
+    State,
+)
+from .trees import set_own
 
 _GRACE_SECONDS = 1e-6  # a task that ends just as its window closes is done, whatever the rounding
 
@@ -28,7 +41,7 @@ def _seconds_to_interruption(state: State, mac: Mac) -> float:
 
 
 @inlined
-def task_seconds(state: State, mac: Mac) -> float:
+def task_seconds(mac: Mac) -> float:
     """Real tasks vary in length, so like Macs do not all reach for the link at the same instant.
 
     After each task a Mac is a random lag behind its steady pace, and it makes that up on the next. So its
@@ -36,21 +49,46 @@ def task_seconds(state: State, mac: Mac) -> float:
     """
     steady_seconds = mac.task_records / mac.records_per_second
     mac.drift, uniform = _next_uniform(mac.drift)
-    lag_seconds = uniform * min(steady_seconds / 4, mac.task_records * state.job[0].drift_seconds)
+    lag_seconds = uniform * min(steady_seconds / 4, mac.task_records * mac.drift_seconds)
     seconds = max(0.0, steady_seconds + lag_seconds - mac.lag_seconds)
     mac.lag_seconds += seconds - steady_seconds
     return seconds
 
 
 @inlined
-def _next_window(state: State, mac: Mac) -> float:
-    """Move on to the Mac's next window. Returns when it opens."""
-    window, week_seconds = state.windows[mac.first_window + mac.next_window], mac.week * WEEK_SECONDS
+def _attends(mac: Mac) -> bool:
+    """Whether the Mac comes to its next window. The draw is that window's own, so it can be asked twice."""
+    if mac.attendance == 1:
+        return True
+    _, draw = _next_uniform(mac.absences + mac.week * mac.window_count + mac.next_window)
+    return draw < mac.attendance
+
+
+@inlined
+def _opens_seconds(state: State, mac: Mac) -> float:
+    return state.windows[mac.first_window + mac.next_window].opens_seconds + mac.week * WEEK_SECONDS
+
+
+@inlined
+def _pass_window(state: State, mac: Mac) -> None:
+    window = state.windows[mac.first_window + mac.next_window]
+    mac.leaves_seconds = window.closes_seconds + mac.week * WEEK_SECONDS
     mac.next_window += 1
     if mac.next_window == mac.window_count:
         mac.next_window, mac.week = 0, mac.week + 1
-    mac.leaves_seconds = window.closes_seconds + week_seconds
-    return window.opens_seconds + week_seconds
+
+
+@seldom
+def _next_window(state: State, mac: Mac) -> float:
+    """Move on to the next window that the Mac comes to. Returns when it opens."""
+    while not _attends(mac) and _opens_seconds(state, mac) <= state.job[0].horizon_seconds:
+        _pass_window(state, mac)
+    opens_seconds = _opens_seconds(state, mac)
+    _pass_window(state, mac)
+    # A Mac that is always free has a window for each day, and stays through those that it comes to.
+    while _opens_seconds(state, mac) == mac.leaves_seconds < state.job[0].horizon_seconds and _attends(mac):
+        _pass_window(state, mac)
+    return opens_seconds
 
 
 @inlined
@@ -79,20 +117,44 @@ def on_start(state: State, number: int) -> None:
     mac = state.macs[number]
     mac.week = -1  # a window of the week before may still be open
     opens_seconds = _next_window(state, mac)
-    while mac.leaves_seconds <= 0:
+    while mac.leaves_seconds <= mac.ready_seconds:
         opens_seconds = _next_window(state, mac)
     mac.interrupted_seconds = _seconds_to_interruption(state, mac)
-    set_value(state.timers, number, max(opens_seconds, 0.0))
+    set_own(state.timers, number, max(opens_seconds, mac.ready_seconds))
+
+
+@seldom
+def _download(state: State, number: int) -> None:
+    """From the site's cache, if it has one. The first Mac to ask sets it filling, and all wait for that."""
+    mac = state.macs[number]
+    if mac.cache_channel == NOBODY:
+        links.start(state, number, mac.channel, mac.download_bytes)
+        return
+    cache = state.channels[mac.cache_channel]
+    if not cache.bytes_per_second and state.transfers[cache.fill].status == STOPPED:
+        links.start(state, cache.fill, mac.channel, state.job[0].download_bytes)
+    links.start(state, number, mac.cache_channel, mac.download_bytes)
+
+
+@inlined
+def _open_cache(state: State, fill: int) -> None:
+    cache = state.channels[state.job[0].shared_channels + fill - len(state.macs)]
+    cache.bytes_per_second = cache.full_per_second
+    links.share_out(cache)
+    state.clock[0].progress_seconds = state.clock[0].now
 
 
 @inlined
 def on_transfer_end(state: State, number: int) -> bool:
-    """Returns whether the Mac is now free."""
+    """Returns whether a Mac is now free."""
+    if number >= len(state.macs):
+        _open_cache(state, number)
+        return False
     mac, clock, queue = state.macs[number], state.clock[0], state.queue[0]
     if mac.phase == FETCHING:
         enter(mac, COMPUTING, clock.now)
-        mac.computed_seconds = clock.now + task_seconds(state, mac)
-        set_value(state.timers, number, min(mac.computed_seconds, _cut_short_seconds(mac)))
+        mac.computed_seconds = clock.now + task_seconds(mac)
+        set_own(state.timers, number, min(mac.computed_seconds, _cut_short_seconds(mac)))
         return False
     if mac.phase == RETURNING:
         mac.done_records += mac.task_records
@@ -108,8 +170,8 @@ def on_timer(state: State, number: int) -> bool:
     mac, clock = state.macs[number], state.clock[0]
     if mac.phase == COMPUTING and clock.now >= mac.computed_seconds:
         enter(mac, RETURNING, clock.now)
-        links.start(state, number, mac.task_records * state.job[0].output_bytes)
-        set_value(state.timers, number, _cut_short_seconds(mac))
+        links.start(state, number, mac.channel, mac.task_records * state.job[0].output_bytes)
+        set_own(state.timers, number, _cut_short_seconds(mac))
         return False
     if mac.phase == IDLE:
         queues.leave_line(state, number)
@@ -120,7 +182,7 @@ def on_timer(state: State, number: int) -> bool:
     return True
 
 
-@inlined
+@seldom
 def _lose_task(state: State, number: int) -> None:
     mac, clock = state.macs[number], state.clock[0]
     if mac.phase != COMPUTING:
@@ -141,7 +203,7 @@ def on_free(state: State, number: int) -> None:
     mac, now = state.macs[number], state.clock[0].now
     if now >= mac.leaves_seconds:
         enter(mac, AWAY, now)
-        set_value(state.timers, number, _next_window(state, mac))
+        set_own(state.timers, number, _next_window(state, mac))
     else:
         enter(mac, IDLE, now)
         queues.join_line(state, number)
@@ -154,8 +216,8 @@ def on_work(state: State, number: int) -> None:
     queues.leave_line(state, number)
     if mac.download_bytes:
         enter(mac, DOWNLOADING, now)
-        links.start(state, number, mac.download_bytes)
-        set_value(state.timers, number, mac.leaves_seconds)
+        _download(state, number)
+        set_own(state.timers, number, mac.leaves_seconds)
         return
     # Interruptions that came while it held no task cost nothing. After a long gap, skip drawing them.
     if now - mac.interrupted_seconds > 50 * job.interruption_seconds:
@@ -164,5 +226,5 @@ def on_work(state: State, number: int) -> None:
         mac.interrupted_seconds += _seconds_to_interruption(state, mac)
     mac.task_records, mac.task_started_seconds = queues.take_task(state), now
     enter(mac, FETCHING, now)
-    links.start(state, number, mac.task_records * job.input_bytes)
-    set_value(state.timers, number, _cut_short_seconds(mac))
+    links.start(state, number, mac.channel, mac.task_records * job.input_bytes)
+    set_own(state.timers, number, _cut_short_seconds(mac))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..basics import human, moments, units
-from ..basics.errors import located
+from ..basics.errors import InputError, located
 from ..basics.fields import argument
 from ..basics.running import Work
 from ..scenario.hosts import Hosts
@@ -20,6 +20,7 @@ from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine, state
 from .job import Crew, Job, Run
+from .usage import FULL_SHARE, SHARED, link_use
 
 RUNS = 200
 ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
@@ -105,11 +106,7 @@ class Forecast:
         if self.job is None:
             return "availability" if self.bound.usable_workers else why_none(s)[0]
         p50, median = self.finish_seconds(0.5), self.median_run
-        someone_there_seconds = self.crew.present_seconds(p50).max()
-        moved_bytes = (
-            median.records_done * s.resolved.demand.record_bytes + median.downloads * s.model_download_bytes
-        )
-        link_is_full = bool(moved_bytes / s.shared_bytes_per_second > 0.85 * someone_there_seconds)
+        link_is_full = self._behind_full_links > 0.5
         floor_seconds = self.bound.floor_seconds
         if link_is_full or floor_seconds > max(
             s.deadline_seconds or math.inf, min(p50, self.bound.earliest_seconds) / 4
@@ -121,6 +118,26 @@ class Forecast:
             [(run.compute_share, run.link_share, run.availability_share) for run in runs], axis=0
         )
         return ("compute", "link", "availability")[shares.argmax()]
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """For each site and the shared link, in the median run: its work, and how full its link is."""
+        if self.job is None:
+            raise InputError(f"there are no runs. {self!r}")
+        return link_use(self.scenario, self.crew, self.median_run)
+
+    @property
+    def _behind_full_links(self) -> float:
+        """The share of the work that is done behind a link that is nearly always full."""
+        return float(self.links.loc[self.links["link_use_share"] > FULL_SHARE, "records_share"].sum())
+
+    @cached_property
+    def binding_link(self) -> str | None:
+        """The link that holds the job back, if one does: a site's name, or `shared`."""
+        if self.bottleneck != "link":
+            return None
+        use = self.links["link_use_share"]
+        return SHARED if use.iloc[-1] > FULL_SHARE else str(use.idxmax())
 
     def _tasks_are_too_long(self, run: Run) -> bool:
         s = self.scenario
@@ -155,6 +172,7 @@ class Forecast:
                 "p90_seconds": self.finish_seconds(ON_TIME_ODDS),
                 "on_time_probability": self.odds,
                 "bottleneck": self.bottleneck,
+                "binding_link": self.binding_link,
                 "required_records_per_second": self.required_records_per_second,
                 "bound_seconds": self.bound.seconds,
                 "earliest_finish_seconds": self.bound.earliest_seconds,
@@ -192,7 +210,7 @@ class Forecast:
             return self._why_no_finish()
         median = human.duration(p50)
         if "start" in s.given:
-            median += f" ({moments.after(s.start, p50)})"
+            median += f" ({moments.after(s.start, p50, s.timezone)})"
         times = f"median finish {median}, P90 {human.duration(self.finish_seconds(ON_TIME_ODDS))}"
         if runs == 1:
             times = f"finishes in {median}"
@@ -210,6 +228,9 @@ class Forecast:
             )
         if self.bottleneck == "task size":
             words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
+        if self.binding_link and s.hosts.has_links:
+            link = "The shared link" if self.binding_link == SHARED else f"The link of {self.binding_link}"
+            words += f". {link} holds it back"
         return words
 
 

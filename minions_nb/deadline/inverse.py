@@ -31,7 +31,6 @@ Candidate = Callable[[int], tuple[Scenario, Hosts | None]]
 
 def _deadline_seconds(s: Scenario) -> float:
     s.resolved.check_throughput()
-    Crew(s).macs.check_rates()
     if s.deadline_seconds is None:
         raise InputError("deadline_seconds: is needed for this question")
     return s.deadline_seconds

@@ -1,21 +1,23 @@
 """A scenario laid out for the pull-queue simulator, and what can be said before any run."""
 
 import math
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from ..basics import human
-from ..basics.arrays import Array, Floats
-from ..basics.calendars import on_one_calendar
+from ..basics.arrays import Array, Flags, Floats
+from ..basics.calendars import Calendar
 from ..basics.errors import InputError
 from ..basics.running import copied, stop_if_abandoned
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
 from . import engine, state
-from .trees import empty_tree
+from .trees import empty_trees, leaves_for
+from .wiring import wire
 
 HORIZON_SECONDS = 10 * 365 * DAY_SECONDS
 MOST_TASKS = 50_000_000
@@ -42,6 +44,8 @@ class Run(NamedTuple):
     link_share: float = 0
     availability_share: float = 1
     outcome: int = state.STALLED
+    records_by_mac: Floats = np.zeros(0, float)
+    downloaded_bytes_by_mac: Floats = np.zeros(0, float)
     wasted_share: float = 0  # of the capacity that was there: lost tasks, and waiting for a task
     backlog_step_seconds: float = 1
     backlog: Floats = np.zeros(0)  # the records left at each such step
@@ -57,14 +61,24 @@ class Crew:
         macs = s.resolved.usable_macs if macs is None else macs
         self.start_seconds = s.resolved.start_seconds
         self.macs = macs[macs.are_ever_free()]
-        self.calendar, self.schedule_rows = on_one_calendar(self.macs.schedule, self.start_seconds)
+        self.calendar, self.schedule_rows = self.macs.pools(self.start_seconds)
 
     def __len__(self) -> int:
         return len(self.macs)
 
+    @cached_property
+    def weeks(self) -> list[Floats]:
+        """For each row of the calendar, when its windows open and close."""
+        return [self.calendar.windows_seconds(row) for row in range(len(self.calendar.is_there))]
+
     def present_seconds(self, until_seconds: float) -> Floats:
         """The time that each Mac has been there since the start."""
         return self.calendar.present_seconds(until_seconds)[self.schedule_rows]
+
+    def anyone_there_seconds(self, chosen: Flags, until_seconds: float) -> float:
+        """The time since the start in which any of these Macs has been there."""
+        is_there = self.by_stretch(chosen.astype(float))[np.newaxis] > 0
+        return float(Calendar(self.calendar.edges_seconds, is_there).present_seconds(until_seconds)[0])
 
     def by_stretch(self, amounts: Floats) -> Floats:
         """For each stretch of the calendar, the sum of an amount over the Macs that are there."""
@@ -77,6 +91,20 @@ def _record(kind: np.dtype[np.void], **fields: object) -> Array:
     for name, value in fields.items():
         record[name] = value
     return record
+
+
+def _windows(crew: Crew) -> tuple[Array, Array]:
+    """All the windows, and a record for each Mac that says which are its own."""
+    # A Mac that is always free but may be absent misses a day at a time.
+    days = (np.arange(7)[:, np.newaxis] + [0, 1]) * DAY_SECONDS
+    weeks = [*crew.weeks, days.astype(float)]
+    is_endless = np.array([np.isinf(week).any() for week in weeks])[crew.schedule_rows]
+    rows = np.where(is_endless & (crew.macs.attendance < 1), len(crew.weeks), crew.schedule_rows)
+    counts = np.array([len(week) for week in weeks])
+    macs = np.zeros(len(crew), state.MAC)
+    macs["first_window"], macs["window_count"] = (np.cumsum(counts) - counts)[rows], counts[rows]
+    macs["attendance"] = crew.macs.attendance
+    return np.concatenate(weeks).ravel().view(state.WINDOW), macs
 
 
 def _sigma(deviation: float) -> float:
@@ -98,26 +126,36 @@ class Job:
                 f"the job has {s.records // s.records_per_task:,} tasks, over the limit of {MOST_TASKS:,}; "
                 "raise records_per_task"
             )
-        crew.macs.check_rates()
+        crew.macs.check_rates(" and ".join(s.resolved.rate_fields))
         demand = s.resolved.demand
         self.crew, self.seed, self._spread, self._error = crew, seed, s.throughput_spread, s.throughput_error
-        self.is_random = bool(
-            s.throughput_spread or s.throughput_error or s.mean_seconds_between_interruptions
-        )
+        is_chancy = s.mean_seconds_between_interruptions or (crew.macs.attendance < 1).any()
+        self.is_random = bool(s.throughput_spread or s.throughput_error or is_chancy)
         self.runs = runs if self.is_random else 1
         self.rates = crew.macs.records_per_second * s.throughput_scale
         self._watch_seconds = max(2 * (s.deadline_seconds or 0), WEEK_SECONDS)
         self._arriving_per_second = s.arriving_records_per_second
-        self._link_records_per_second = float(s.shared_bytes_per_second / demand.record_bytes)
+        self._shared_per_second = float(s.shared_bytes_per_second / demand.record_bytes)
+        self._wiring = wiring = wire(crew.macs)
+        record_bytes = float(demand.record_bytes)
+        self._site_per_second = wiring.channels["bytes_per_second"][: wiring.shared_channels] / record_bytes
+        # For each Mac, in records: what it would get on its slowest link alone, and with every Mac on them.
+        sharing, site = (
+            np.bincount(wiring.mac_channels)[wiring.mac_channels],
+            self._site_per_second[wiring.mac_channels],
+        )
+        own = crew.macs.link_bytes_per_second / record_bytes
+        self._alone_per_second = np.minimum(np.minimum(own, site), self._shared_per_second)
+        self._crowded_per_second = np.minimum(
+            np.minimum(own, site / sharing), self._shared_per_second / len(crew)
+        )
         self.task_seconds = min(s.records, s.records_per_task) / self._with_transfers(self.rates)
 
-        weeks = [crew.calendar.windows_seconds(row) for row in range(len(crew.calendar.is_there))]
-        self._longest_seconds = np.array([np.diff(week).max(initial=0) for week in weeks])[crew.schedule_rows]
-        counts = np.array([len(week) for week in weeks])
-        macs = np.zeros(len(crew), state.MAC)
-        macs["first_window"] = (np.cumsum(counts) - counts)[crew.schedule_rows]
-        macs["window_count"] = counts[crew.schedule_rows]
+        windows, macs = _windows(crew)
+        self._longest_seconds = np.array([np.diff(week).max() for week in crew.weeks])[crew.schedule_rows]
         macs["download_bytes"] = np.where(crew.macs.has_model, 0.0, float(demand.download_bytes))
+        macs["channel"], macs["cache_channel"] = wiring.mac_channels, wiring.cache_channels
+        macs["drift_seconds"] = np.maximum((len(crew) - 1) / self._shared_per_second, (sharing - 1) / site)
         arrival_seconds = s.records_per_task / rate if (rate := s.arriving_records_per_second) else math.inf
         self._start: dict[str, Array] = {
             "job": _record(
@@ -132,10 +170,12 @@ class Job:
                 horizon_seconds=min(until_seconds, HORIZON_SECONDS),
                 most_arriving_records=MOST_TASKS * s.records_per_task,
                 can_catch_up=True,
-                drift_seconds=(len(crew) - 1) / self._link_records_per_second,
+                download_bytes=demand.download_bytes,
+                shared_bytes_per_second=s.shared_bytes_per_second,
+                has_one_link=not crew.macs.has_links,
+                shared_channels=wiring.shared_channels,
             ),
             "clock": _record(state.CLOCK, outcome=state.RUNNING, sample_seconds=2.0**-10),
-            "link": _record(state.LINK, bytes_per_second=s.shared_bytes_per_second),
             "queue": _record(
                 state.QUEUE,
                 waiting_records=s.records,
@@ -147,22 +187,23 @@ class Job:
                 last_in_line=state.NOBODY,
             ),
             "macs": macs,
-            "windows": np.concatenate(weeks).ravel().view(state.WINDOW),
-            "timers": empty_tree(len(crew)),
-            "ends": empty_tree(len(crew)),
+            "windows": windows,
+            "timers": empty_trees(leaves_for(len(crew))),
+            **{name: getattr(wiring, name) for name in wiring._fields[:5]},
             "lost": np.zeros(64 + len(crew), state.LOST_TASK),
             "backlog": np.zeros(state.BACKLOG_POINTS),
         }
 
     def _with_transfers(self, rates: Floats) -> Floats:
         """A Mac waits for its own transfers."""
-        return 1 / (1 / rates + 1 / self._link_records_per_second)
+        return np.asarray(1 / (1 / rates + 1 / self._alone_per_second))
 
     def capacity_per_second(self, rates: Floats) -> float:
         """The most records that could be done, as a mean over the week."""
-        by_stretch = np.minimum(
-            self.crew.by_stretch(self._with_transfers(rates)), self._link_records_per_second
-        )
+        each, sites = self._with_transfers(rates) * self.crew.macs.attendance, self._wiring.mac_channels
+        by_site = [self.crew.by_stretch(each * (sites == site)) for site in range(len(self._site_per_second))]
+        within_sites = np.minimum(by_site, self._site_per_second[:, np.newaxis]).sum(axis=0)
+        by_stretch = np.minimum(within_sites, self._shared_per_second)
         return float(by_stretch @ self.crew.calendar.lengths_seconds / WEEK_SECONDS)
 
     def run(self, number: int) -> Run:
@@ -196,13 +237,16 @@ class Job:
     def _draw(self, number: int, job: np.void, macs: Array) -> None:
         """This run's rates and luck, and the limits on the run that follow from them."""
         rates, places = self.rates_in(number), self.crew.macs.place
-        streams = np.random.PCG64([self.seed, number, 1]).random_raw((places.max() + 1, 2))
-        macs["random"], macs["drift"] = streams.view(np.int64)[places].T
+        streams = np.random.PCG64([self.seed, number, 1]).random_raw((places.max() + 1, 2)).view(np.int64)
+        macs["random"], macs["drift"] = streams[places].T
+        macs["absences"] = macs["random"] ^ macs["drift"]
         macs["records_per_second"] = rates
         # A task may take this long on a full link. With no task done for a month more, none will be.
-        slowest_seconds = job["task_records"] * (1 / rates.min() + len(rates) / self._link_records_per_second)
+        slowest_seconds = job["task_records"] * (1 / rates + 1 / self._crowded_per_second).max()
         longest_seconds = min(slowest_seconds, self._longest_seconds.max())
-        job["patience_seconds"] = 4 * WEEK_SECONDS + job["timeout_seconds"] + longest_seconds
+        job["patience_seconds"] = (
+            4 * WEEK_SECONDS / self.crew.macs.attendance.max() + job["timeout_seconds"] + longest_seconds
+        )
         if self._arriving_per_second and self.capacity_per_second(rates) <= self._arriving_per_second:
             # A lull may empty the queue, but not for good. Run only for long enough to show the backlog grow.
             shown_records = min(self._arriving_per_second * self._watch_seconds, 10_000 * job["task_records"])
@@ -235,6 +279,8 @@ class Job:
             compute_share=compute_share,
             link_share=link_share,
             availability_share=availability_share,
+            records_by_mac=macs["done_records"].copy(),
+            downloaded_bytes_by_mac=self._start["macs"]["download_bytes"] - macs["download_bytes"],
             outcome=int(clock["outcome"]),
             backlog_step_seconds=float(clock["sample_seconds"]),
             backlog=arrays["backlog"][: clock["samples"]],

@@ -9,6 +9,8 @@ from ..basics.running import record_type
 RUNNING, FINISHED, STALLED, INTERRUPTED, FALLING_BEHIND, OUT_OF_TIME = range(6)
 # What a Mac is doing. In the last three it holds a task.
 AWAY, IDLE, DOWNLOADING, FETCHING, COMPUTING, RETURNING = range(6)
+# How a transfer stands.
+STOPPED, SHARING, CAPPED = range(3)
 NOBODY = -1
 BACKLOG_POINTS = 512
 
@@ -20,13 +22,16 @@ class Job:
     task_records: float
     input_bytes: float  # for each record
     output_bytes: float
+    download_bytes: float
+    shared_bytes_per_second: float
+    has_one_link: bool
+    shared_channels: int  # the first so many channels cross the shared link
     timeout_seconds: float  # from the loss of a task until it is queued again
     arrival_seconds: float  # between new tasks; infinite if none arrive
     interruption_seconds: float  # the mean time between a Mac's interruptions
     patience_seconds: float  # with no progress for so long, there will be none
     most_arriving_records: float  # with no catching up by then, the Macs have fallen behind
     can_catch_up: bool
-    drift_seconds: float  # for each record; see `events.task_seconds`
     horizon_seconds: float  # the run is given up at this time
 
 
@@ -41,14 +46,34 @@ class Clock:
     samples: int
 
 
-class Link:
-    """Transfers share the link equally."""
+class Channel:
+    """A site's link, or its cache's network. Macs at no such site share one whose link has no limit."""
 
     bytes_per_second: float
-    transfers: int
-    # What a transfer running since the link was last idle would have had. Ends are timed on this
-    # count and not on the clock, so that a change in sharing never reorders them.
-    served_bytes: float
+    own_level: float  # the rate of each sharing transfer, if only this link counted
+    level: float  # and as it is
+    served_bytes: float  # what a sharing transfer would have had, since there last was none
+    sharing: int
+    capped: int
+    capped_per_second: float
+    # Limits on the own links of its transfers, which say when the level may have passed one.
+    slowest_sharing: float
+    fastest_capped: float
+    first_node: int  # of its tree in `ends`
+    # Its Macs with links of their own are these rows of `on_own_links`.
+    first_own: int
+    end_own: int
+    # Of a cache: the transfer that fills it, and its network's rate once that is done.
+    fill: int
+    full_per_second: float
+
+
+class Transfer:
+    own_per_second: float  # infinite for a Mac with no link of its own
+    status: int
+    channel: int
+    leaf: int  # in its channel's tree
+    ends_at: float  # in its channel's `served_bytes`, or if it is capped, on the clock
 
 
 class Queue:
@@ -72,6 +97,11 @@ class Queue:
 class Mac:
     records_per_second: float
     download_bytes: float  # still to come
+    channel: int
+    cache_channel: int  # NOBODY at a site with no cache
+    drift_seconds: float  # for each record; see `events.task_seconds`
+    attendance: float
+    ready_seconds: float  # it takes no task before this
     phase: int
     since_seconds: float  # when the phase began
     task_records: float
@@ -82,6 +112,7 @@ class Mac:
     interrupted_seconds: float
     random: int  # the state of its own random stream
     drift: int  # and of a second, so that the size of tasks does not move its interruptions
+    absences: int  # the seed of which windows it misses
     # Its schedule is these rows of the windows, week after week.
     first_window: int
     window_count: int
@@ -111,10 +142,10 @@ class LostTask:
 
 
 class Node:
-    """Of a tournament tree: the least value below it, and the Mac that has it."""
+    """Of a tournament tree: the least value below it, and the Mac or transfer that has it."""
 
     value: float
-    mac: int
+    owner: int
 
 
 class Tree(Protocol):
@@ -123,20 +154,23 @@ class Tree(Protocol):
 
 
 class State(NamedTuple):
-    """The first four hold one record each."""
+    """The first three hold one record each."""
 
     job: Sequence[Job]
     clock: Sequence[Clock]
-    link: Sequence[Link]
     queue: Sequence[Queue]
     macs: Sequence[Mac]
     windows: Sequence[Window]
     timers: Tree  # each Mac's next event other than the end of a transfer
-    ends: Tree  # where each Mac's transfer ends, in `served_bytes`
+    channels: Sequence[Channel]
+    transfers: Sequence[Transfer]  # one for each Mac, then one for each cache
+    ends: Tree  # for each channel, a tree of where its sharing transfers end
+    capped_ends: Tree
+    on_own_links: Sequence[int]
     lost: Sequence[LostTask]
     backlog: MutableSequence[float]
 
 
-JOB, CLOCK, LINK, QUEUE, MAC, WINDOW, NODE, LOST_TASK = map(
-    record_type, (Job, Clock, Link, Queue, Mac, Window, Node, LostTask)
+JOB, CLOCK, QUEUE, MAC, WINDOW, NODE, CHANNEL, TRANSFER, LOST_TASK = map(
+    record_type, (Job, Clock, Queue, Mac, Window, Node, Channel, Transfer, LostTask)
 )

@@ -1,4 +1,4 @@
-"""A tournament tree with a value for each Mac. The least is always at its root."""
+"""Tournament trees, which keep the least of their leaves' values at the root. Several can share an array."""
 
 import numpy as np
 
@@ -9,28 +9,38 @@ from .state import NODE, Tree
 ROOT = 1
 
 
-def empty_tree(macs: int) -> Array:
-    leaves = 1 << (macs - 1).bit_length()
-    tree = np.zeros(2 * leaves, NODE)
-    tree["value"], tree["mac"] = np.inf, np.arange(2 * leaves) % leaves
-    return tree
+def leaves_for(count: int) -> int:
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def empty_trees(leaves: int) -> Array:
+    """Room for trees with so many leaves in all. Each takes two nodes for each leaf."""
+    trees = np.zeros(2 * leaves, NODE)
+    trees["value"] = np.inf
+    return trees
 
 
 @inlined
-def value_of(tree: Tree, mac: int) -> float:
-    return tree[len(tree) // 2 + mac].value
-
-
-@inlined
-def set_value(tree: Tree, mac: int, value: float) -> None:
-    one = np.uint64(1)  # unsigned positions need no check for counting from the end
-    node = np.uint64(len(tree) // 2 + mac)
-    if tree[node].value == value:
+def set_value(trees: Tree, first: int, leaf: int, owner: int, value: float) -> None:
+    """In the tree that starts at `first`, set the node `leaf`, which counts from that start."""
+    one, start, node = (
+        np.uint64(1),
+        np.uint64(first),
+        np.uint64(leaf),
+    )  # unsigned needs no check for negatives
+    if trees[start + node].value == value:
         return
-    tree[node].value = value
+    trees[start + node].value, trees[start + node].owner = value, owner
     while node > one:
-        rival_value, rival = tree[node ^ one].value, tree[node ^ one].mac
-        mac = rival if rival_value < value else mac
+        rival = trees[start + (node ^ one)]
+        rival_value, rival_owner = rival.value, rival.owner
+        owner = rival_owner if rival_value < value else owner
         value = min(value, rival_value)
         node >>= one
-        tree[node].value, tree[node].mac = value, mac
+        trees[start + node].value, trees[start + node].owner = value, owner
+
+
+@inlined
+def set_own(tree: Tree, owner: int, value: float) -> None:
+    """In an array that is one tree, with a leaf for each owner in turn."""
+    set_value(tree, 0, len(tree) // 2 + owner, owner, value)

@@ -204,7 +204,7 @@ def sensitivity(scenario: Scenario, factor: float = 2, ax: Axes | None = None) -
     if not result.usable_workers:
         raise InputError(result.finding)
     if s.has_throughput and not result.has_rates:
-        s.resolved.usable_macs.check_rates()
+        s.resolved.check_throughput()
     factor = argument("factor", factor, units.NUMBER)
     table = sweeps.sensitivity(s, factor)
     if result.has_rates:

@@ -22,12 +22,25 @@ class Model(Record):
     download_bytes = Field[int]("Download", units.SIZE, positive=True)
     weight_bytes = Field[int]("Weights", units.SIZE, positive=True)
     vector_dimensions = Field[int | None]("Dimensions", units.COUNT, default=None, positive=True)
+    # The KV cache at 16 bits, for one record. Without the first, the architecture cannot be sized.
+    kv_bytes_per_token = Field[int | None](
+        "KV cache per token, in layers that keep all", units.MEMORY, default=None
+    )
+    kv_window_bytes_per_token = Field[int | None](
+        "The same, in sliding-window layers", units.MEMORY, default=None
+    )
+    kv_window_tokens = Field[int | None]("Their window", units.TOKENS, default=None, positive=True)
+    kv_state_bytes = Field[int | None]("Fixed state of linear-attention layers", units.MEMORY, default=None)
 
     def __str__(self) -> str:
         return self.name
 
     def is_same(self, other: "Model") -> bool:
-        return same_model(self.name, other.name) and self == other.replace(name=self.name)
+        """A stored model may lack figures that a later release reads, and is still the same."""
+        sizes = [
+            (getattr(self, name), getattr(other, name)) for name in self.given[1:] if name in other.given
+        ]
+        return same_model(self.name, other.name) and all(one == another for one, another in sizes)
 
 
 def same_model(one: str, other: str) -> bool:
@@ -41,7 +54,7 @@ def catalogue() -> tuple[Model, ...]:
     """The models whose sizes ship with the kit, so that they need no network."""
     with (STARTER / "data" / "models.csv").open(encoding="utf-8", newline="") as file:
         return tuple(
-            Model(**{name: row[name] or None for name in Model.fields}) for row in csv.DictReader(file)
+            Model(**{name: cell or None for name, cell in row.items()}) for row in csv.DictReader(file)
         )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
+import numpy as np
+
 from ..basics import units
 from ..basics.errors import InputError, listed
 from ..basics.fields import Field, Record
@@ -59,8 +61,9 @@ class Stage(Record):
             raise InputError(now.finding)
         if "records_per_second" not in fields:
             s.resolved.check_throughput()
-            s.resolved.usable_macs.check_rates()
-            fields["records_per_second"] = float(s.resolved.usable_macs.records_per_second.mean())
+            fields["records_per_second"] = float(
+                np.nanmean(s.resolved.usable_macs.records_per_second) * s.throughput_scale
+            )
         derived = {
             "name": s.model or "inference",
             "max_replicas": now.usable_workers,

@@ -10,15 +10,31 @@ from ..basics import human, units
 from ..basics.arrays import Numbers, plus, times, whole_numbers
 from ..basics.fields import Values
 
+EMBEDDING_FIELDS = ("vector_dimensions", "bytes_per_component", "vectors_per_record")
+# Each measured rate, and the field that says how much of its work one record is.
+TOKEN_RATES = {
+    "input_tokens_per_second": "input_tokens_per_record",
+    "output_tokens_per_second": "output_tokens_per_record",
+}
+RATES = ("records_per_second", *TOKEN_RATES)
+BYTES_PER_TOKEN = 4  # of English text, where a job gives its tokens and not its bytes
+
 
 @dataclass(frozen=True)
 class Demand:
     """Each quantity is a number, or an array with a value for each scenario."""
 
-    memory_bytes: Numbers  # on each Mac: the model and its working memory
+    weights_bytes: Numbers  # on each Mac
+    cache_bytes: Numbers  # the KV cache, for all the records that a Mac works on at once
+    working_bytes: Numbers
     download_bytes: Numbers  # to each Mac that lacks the model
     input_bytes: Numbers  # for each record
     output_bytes: Numbers  # for each record
+    concurrent_records: Numbers  # that a Mac works on at once
+
+    @property
+    def memory_bytes(self) -> Numbers:
+        return plus(plus(self.weights_bytes, self.working_bytes), self.cache_bytes)
 
     @property
     def record_bytes(self) -> Numbers:
@@ -27,17 +43,36 @@ class Demand:
 
 
 def demand_of(values: Values) -> Demand:
+    output_bytes = values["output_bytes_per_record"]
+    if output_bytes is None:
+        output_bytes = embedding_bytes(*(values[name] for name in EMBEDDING_FIELDS))
     return Demand(
-        memory_bytes=plus(values["model_resident_bytes"], values["extra_memory_bytes"]),
+        weights_bytes=values["model_resident_bytes"],
+        cache_bytes=times(values["concurrent_records"], _cache_bytes_per_record(values)),
+        working_bytes=values["extra_memory_bytes"],
         download_bytes=values["model_download_bytes"],
         input_bytes=values["input_bytes_per_record"],
-        output_bytes=embedding_bytes(
-            values["vectors_per_record"], values["vector_dimensions"], values["bytes_per_component"]
-        ),
+        output_bytes=output_bytes,
+        concurrent_records=values["concurrent_records"],
     )
 
 
-def embedding_bytes(vectors: Numbers, dimensions: Numbers, component_bytes: Numbers) -> Numbers:
+def _cache_bytes_per_record(values: Values) -> Numbers:
+    """8,192 tokens at 128 KiB each are 1 GiB. A sliding-window layer keeps only its window."""
+    tokens, model = values["context_tokens"], values["model"]
+    if tokens is None:
+        return 0
+    if values["kv_bytes_per_token"] is not None:
+        return times(tokens, values["kv_bytes_per_token"])
+    window = model.kv_window_tokens or 0
+    in_window = np.minimum(tokens, window) if isinstance(tokens, np.ndarray) else min(tokens, window)
+    growing = plus(
+        times(tokens, model.kv_bytes_per_token), times(in_window, model.kv_window_bytes_per_token or 0)
+    )
+    return plus(growing, model.kv_state_bytes or 0)
+
+
+def embedding_bytes(dimensions: Numbers, component_bytes: Numbers, vectors: Numbers) -> Numbers:
     """Vectors x dimensions x component, rounded up: 768 dimensions of float32 are 3,072 bytes."""
     factors = vectors, dimensions, component_bytes
     if not any(isinstance(factor, np.ndarray) for factor in factors):
@@ -63,15 +98,36 @@ def _as_fraction(factor: Numbers) -> Fraction | int:
 
 def output_fields(values: Values) -> tuple[str, ...]:
     """The fields that set the size of this job's output, for sliders and what-ifs."""
+    if values["output_tokens_per_record"] is not None:
+        return ("output_tokens_per_record",)
+    if values["output_bytes_per_record"] is not None:
+        return ("output_bytes_per_record",)
     return "vector_dimensions", "bytes_per_component"
+
+
+def input_field(values: Values) -> str:
+    return (
+        "input_bytes_per_record" if values["input_tokens_per_record"] is None else "input_tokens_per_record"
+    )
 
 
 def record_words(values: Values) -> str:
     """One record in the job's own terms: `2 kB in and 768 x float32 out`."""
+    taken = human.size(values["input_bytes_per_record"])
+    if values["input_tokens_per_record"] is not None:
+        taken = human.plural(values["input_tokens_per_record"], "token")
+    return f"{taken} in and {_output_words(values)} out"
+
+
+def _output_words(values: Values) -> str:
+    if values["output_tokens_per_record"] is not None:
+        return human.plural(values["output_tokens_per_record"], "token")
+    if values["output_bytes_per_record"] is not None:
+        return human.size(values["output_bytes_per_record"])
     component = units.COMPONENT.show(values["bytes_per_component"])
-    if component[0].isdigit():
-        component += " B"
-    output = f"{values['vector_dimensions']:,} × {component}"
-    if values["vectors_per_record"] != 1:
-        output = f"{human.number(values['vectors_per_record'])} × {output}"
-    return f"{human.size(values['input_bytes_per_record'])} in and {output} out"
+    words = f"{values['vector_dimensions']:,} × {component}{' B' if component[0].isdigit() else ''}"
+    return (
+        words
+        if values["vectors_per_record"] == 1
+        else f"{human.number(values['vectors_per_record'])} × {words}"
+    )

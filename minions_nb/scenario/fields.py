@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..basics import units
@@ -9,8 +10,10 @@ from ..basics.errors import InputError, located
 from ..basics.fields import Field, Record, is_many
 from ..basics.moments import checked_moment
 from ..basics.schedules import checked_schedule
+from ..basics.zones import checked_zone
 from ..read.chips import chip_name
 from ..read.model import as_model
+from .sites import Sites, as_sites
 
 if TYPE_CHECKING:
     import pandas as pd  # noqa: F401
@@ -34,8 +37,8 @@ class RatePerChip(dict[str, float]):
         return hash(frozenset(self.items()))
 
 
-def _throughput(value: Any) -> float | RatePerChip:
-    field = ScenarioFields.records_per_second
+def _throughput(name: str, value: Any) -> float | RatePerChip:
+    field = ScenarioFields.fields[name]
     if not hasattr(value, "keys"):
         return field.number(value)
     rates = RatePerChip()
@@ -43,7 +46,7 @@ def _throughput(value: Any) -> float | RatePerChip:
     for chip, rate in dict(value).items():
         with located(chip):
             if chip in ScenarioFields.fields:
-                raise InputError("is a field, not a chip; in TOML, move it above [records_per_second]")
+                raise InputError(f"is a field, not a chip; in TOML, move it above [{name}]")
             rates[str(chip)] = field.number(rate)
             first = spellings.setdefault(chip_name(str(chip)), str(chip))
             if rates[first] != rates[str(chip)]:
@@ -51,6 +54,21 @@ def _throughput(value: Any) -> float | RatePerChip:
     if not rates:
         raise InputError("names no chip")
     return rates
+
+
+def _rate_field(
+    name: str, label: str, kind: units.Kind, span: tuple[float, float]
+) -> Field[float | dict[str, float] | None]:
+    """One Mac's measured rate: a number, or one for each chip."""
+    return Field(
+        label,
+        kind,
+        default=None,
+        positive=True,
+        span=span,
+        convert=partial(_throughput, name),
+        view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
+    )
 
 
 def _deadline(value: object) -> float | str:
@@ -84,27 +102,45 @@ class ScenarioFields(Record):
     cached_workers = Field[int]("Macs with the model", units.COUNT, span=(0, 1000))
     records = Field[int]("Records", units.COUNT, positive=True, span=(1e4, 1e10))
     input_bytes_per_record = Field[int]("Input per record", units.SIZE, span=(10, 1e7))
-    vector_dimensions = Field[int]("Dimensions", units.COUNT, positive=True, span=(32, 8192))
-    bytes_per_component = Field[float]("Component format", units.COMPONENT, positive=True, span=(1 / 8, 22))
+    vector_dimensions = Field[int | None]("Dimensions", units.COUNT, positive=True, span=(32, 8192))
+    bytes_per_component = Field[float | None](
+        "Component format", units.COMPONENT, positive=True, span=(1 / 8, 22)
+    )
     vectors_per_record = Field[float](
         "Vectors per record", units.NUMBER, default=1, positive=True, span=(1, 100)
     )
+    output_bytes_per_record = Field[int | None](
+        "Output per record", units.SIZE, default=None, positive=True, span=(1, 1e7)
+    )
+    input_tokens_per_record = Field[int | None]("Tokens in", units.TOKENS, default=None, span=(16, 1e5))
+    output_tokens_per_record = Field[int | None](
+        "Tokens out", units.TOKENS, default=None, positive=True, span=(1, 1e4)
+    )
+    concurrent_records = Field[int]("Records at once", units.COUNT, default=1, positive=True, span=(1, 128))
+    context_tokens = Field[int | None](
+        "Context", units.TOKENS, default=None, positive=True, span=(256, 2.5e5)
+    )
+    kv_bytes_per_token = Field[float | None](
+        "KV cache per token", units.MEMORY, default=None, positive=True, span=(2**12, 2**21)
+    )
     shared_bytes_per_second = Field[float]("Shared link", units.LINK, positive=True, span=(1.25e5, 1.25e10))
+    sites = Field[dict[str, dict[str, object]] | None](
+        "Sites", None, default=None, convert=as_sites, view=Sites.plain
+    )
     deadline_seconds = Field[float | None](
         "Deadline", units.DURATION, default=None, positive=True, span=(60, 30 * 86400), convert=_deadline
     )
 
-    records_per_second = Field[float | dict[str, float] | None](
-        "Measured rate per Mac",
-        units.RATE,
-        default=None,
-        positive=True,
-        span=(0.1, 1e4),
-        convert=_throughput,
-        view=lambda rate: dict(rate) if isinstance(rate, dict) else rate,
+    records_per_second = _rate_field("records_per_second", "Measured rate per Mac", units.RATE, (0.1, 1e4))
+    input_tokens_per_second = _rate_field(
+        "input_tokens_per_second", "Prompt rate per Mac", units.TOKEN_RATE, (10, 1e4)
+    )
+    output_tokens_per_second = _rate_field(
+        "output_tokens_per_second", "Generation rate per Mac", units.TOKEN_RATE, (1, 1e3)
     )
     throughput_scale = Field[float]("Rate multiplier", default=1, positive=True, most=1e9, span=(0.1, 10))
     start = Field[str]("Start", None, default="Mon 00:00", convert=checked_moment)
+    timezone = Field[str | None]("Time zone", None, default=None, convert=checked_zone)
     schedule = Field[str | None]("Schedule", None, default=None, convert=checked_schedule)
     arriving_records_per_second = Field[float]("New records", units.RATE, default=0, span=(0.1, 1e4))
     records_per_task = Field[int]("Records per task", units.COUNT, default=None, positive=True, span=(1, 1e5))
@@ -114,6 +150,7 @@ class ScenarioFields(Record):
     mean_seconds_between_interruptions = Field[float | None](
         "Time between interruptions", units.DURATION, default=None, positive=True, span=(600, 7 * 86400)
     )
+    attendance = Field[float]("Attendance", units.FRACTION, default=1, positive=True, most=1, span=(0.3, 1))
     throughput_spread = Field[float]("Spread on throughput", units.FRACTION, default=0, most=1, span=(0, 0.5))
     throughput_error = Field[float]("Error in all rates", units.FRACTION, default=0.1, most=1, span=(0, 0.5))
 

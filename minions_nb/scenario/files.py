@@ -52,6 +52,8 @@ def as_text(given: Values, suffix: str) -> str:
     fields = dict(given)
     if "model" in fields:
         fields["model"] = {name: getattr(given["model"], name) for name in given["model"].given}
+    if "sites" in fields:
+        fields["sites"] = given["sites"].plain()
     if (fleet := fields.pop("fleet", None)) is not None:
         fields = {
             "format_version": FORMAT_VERSION,

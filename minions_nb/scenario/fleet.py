@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from functools import cached_property
 
@@ -68,6 +68,12 @@ class Fleet:
             disk_free_bytes=machines.disk_free_bytes(),
             records_per_second=numbers(frame, "records_per_second"),
             has_model=np.zeros(len(frame), bool),
+            attendance=numbers(frame, "attendance"),
+            link_bytes_per_second=filled(numbers(frame, "link_bytes_per_second"), np.inf),
+            site_bytes_per_second=np.full(len(frame), np.inf),
+            cache_bytes_per_second=np.full(len(frame), np.nan),
+            timezone=self._texts("timezone"),
+            clock_ahead_seconds=np.zeros(len(frame)),
         )
 
     def _texts(self, column: str, blank: str | None = None) -> Array:
@@ -91,18 +97,21 @@ class Fleet:
         return codes, [chip_name(chip) for chip in chips]
 
     def by_chip(self, rates: Mapping[str, float]) -> Floats:
-        """Each host's rate from those given per chip, or NaN."""
+        """Each host's rate from those given per chip, or NaN. The entry `other` is for the rest."""
         codes, chips = self._chips
         known = {chip_name(chip): rate for chip, rate in rates.items()}
-        return np.array([*(known.get(chip, np.nan) for chip in chips), np.nan], float)[codes]
+        other = known.get("Other", np.nan)
+        return np.array([*(known.get(chip, other) for chip in chips), other], float)[codes]
 
-    @property
-    def has_every_rate(self) -> bool:
-        hosts = self.hosts
-        return (
-            not np.isnan(hosts.records_per_second[hosts.are_eligible]).any()
-            and hosts.are_eligible.any().item()
-        )
+    def column(self, name: str) -> Floats:
+        return numbers(self.frame, name)
+
+    def has_any(self, column: str) -> bool:
+        return column in self.frame and bool(self.frame[column].notna().any())
+
+    def has_every(self, column: str) -> bool:
+        """Whether each Mac that could take part has its own figure."""
+        return self.has_any(column) and not np.isnan(self.column(column)[self.hosts.are_eligible]).any()
 
     def has_edited(self, column: str, earlier: "Fleet") -> bool:
         """Whether these are the same Macs as an earlier fleet's, with this column changed or added."""
@@ -110,10 +119,9 @@ class Fleet:
             return False
         return not self.frame[column].equals(earlier.frame.get(column, pd.Series()))
 
-    def without_rates(self) -> "Fleet":
-        if "records_per_second" not in self.frame:
-            return self
-        return Fleet(self.frame.drop(columns="records_per_second"))
+    def without(self, columns: Collection[str]) -> "Fleet":
+        present = [name for name in columns if name in self.frame]
+        return Fleet(self.frame.drop(columns=present)) if present else self
 
     def rows(self) -> list[dict[str, object]]:
         """Plain data that JSON and TOML can both hold: no blanks, and no type that they lack."""

@@ -1,11 +1,13 @@
 """The one table of Macs, and the one rule for which of them can take a model."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, per_host
+from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, numbered, per_host
+from ..basics.calendars import Calendar, calendar_of
 from ..basics.errors import InputError, listed
 from ..basics.schedules import windows
 from .demand import Demand
@@ -38,6 +40,12 @@ class Hosts:
     disk_free_bytes: Floats  # infinite where no disks are stated, and NaN where only this one is not
     records_per_second: Floats  # as the user measured it, before any throughput_scale
     has_model: Flags
+    attendance: Floats  # the share of its windows that it comes to
+    link_bytes_per_second: Floats  # its own link; like its site's, infinite where there is no limit
+    site_bytes_per_second: Floats
+    cache_bytes_per_second: Floats  # the network of its site's model cache
+    timezone: Array
+    clock_ahead_seconds: Floats  # of the clock that the start is on
 
     @classmethod
     def of_sizes(cls, available_memory_bytes: Array, count: Array) -> Self:
@@ -60,6 +68,12 @@ class Hosts:
             disk_free_bytes=np.full(rows, np.inf),
             records_per_second=unknown,
             has_model=np.zeros(rows, bool),
+            attendance=unknown,
+            link_bytes_per_second=np.full(rows, np.inf),
+            site_bytes_per_second=np.full(rows, np.inf),
+            cache_bytes_per_second=unknown,
+            timezone=unnamed,
+            clock_ahead_seconds=np.zeros(rows),
         )
 
     def __len__(self) -> int:
@@ -90,20 +104,47 @@ class Hosts:
         free = {schedule: bool(windows(schedule)) for schedule in set(self.schedule)}
         return np.array([free[schedule] for schedule in self.schedule], bool)
 
+    @cached_property
+    def _has_site_link(self) -> Flags:
+        return np.isfinite(self.site_bytes_per_second) | ~np.isnan(self.cache_bytes_per_second)
+
+    @property
+    def has_links(self) -> bool:
+        """Whether any bytes cross more than the shared link."""
+        return bool(self._has_site_link.any() or np.isfinite(self.link_bytes_per_second).any())
+
+    def by_site_link(self) -> tuple[Integers, Integers]:
+        """A number for each row's site, and each number's first row. Sites with no link share one."""
+        return numbered(np.where(self._has_site_link, self.site, "").tolist())
+
+    def pools(self, start_seconds: float) -> tuple[Calendar, Integers]:
+        """Macs that come and go together, behind the same links: their calendar, and each row's pool."""
+        ahead_seconds = self.clock_ahead_seconds
+        if np.isnan(ahead_seconds).any():
+            if any(windows(text) not in (windows("always"), ()) for text in set(self.schedule)):
+                raise InputError(
+                    "timezone: is missing; the Macs are in several zones, so say which the start is in"
+                )
+            ahead_seconds = np.nan_to_num(ahead_seconds)
+        local = list(zip(self.schedule.tolist(), (start_seconds + ahead_seconds).tolist(), strict=True))
+        links = 2 * self.by_site_link()[0] + np.isfinite(self.link_bytes_per_second)
+        pools, first_rows = numbered(zip(local, links.tolist(), strict=True))
+        return calendar_of(tuple(local[row] for row in first_rows)), pools
+
     def names(self) -> list[str]:
         """Each row's name. Macs with none are numbered."""
         return [
             name or f"Mac {place + 1}" for name, place in zip(self.name, self.place.tolist(), strict=True)
         ]
 
-    def check_rates(self) -> None:
+    def check_rates(self, fields: str) -> None:
         """Refuse Macs whose rate is not known, by name."""
         without = self[np.isnan(self.records_per_second)]
         if len(without):
             whom = dict.fromkeys(
                 chip or name for chip, name in zip(without.chip, without.names(), strict=True)
             )
-            raise InputError(f"records_per_second: no rate for {listed(whom)}")
+            raise InputError(f"{fields}: no rate for {listed(whom)}")
 
 
 class Requirement(NamedTuple):

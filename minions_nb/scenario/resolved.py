@@ -10,8 +10,8 @@ from ..basics.arrays import Array, Flags, Numbers, largest, per_host, whole_numb
 from ..basics.errors import InputError, refuse
 from ..basics.fields import Values
 from ..basics.moments import seconds_from_monday
-from . import derive, tasks
-from .demand import Demand, demand_of
+from . import derive, sites, tasks
+from .demand import TOKEN_RATES, Demand, demand_of
 from .hosts import Hosts, can_take
 
 
@@ -26,11 +26,15 @@ class Resolved:
     records: Numbers
     shared_bytes_per_second: Numbers
     deadline_seconds: Numbers | None
-    has_throughput: bool
+    rate_fields: tuple[str, ...]  # that the Macs' rates come from; none without a throughput
     throughput_scale: Numbers
     start_seconds: int  # from Monday 00:00
     arriving_records_per_second: Numbers
     records_per_task: Numbers | None  # None leaves it to `task_records`
+
+    @property
+    def has_throughput(self) -> bool:
+        return bool(self.rate_fields)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,15 +93,19 @@ class Resolved:
         if not working.any():
             return tasks.MOST_RECORDS
         slowest_per_second = float(hosts.records_per_second[working].min() * self.throughput_scale)
-        return tasks.default_records_per_task(
+        suits = tasks.default_records_per_task(
             int(self.records), int(hosts.count[working].sum()), slowest_per_second
         )
+        together = int(self.demand.concurrent_records)  # the rates were measured on so many at once
+        return max(1, suits // together) * together
 
     def check_throughput(self) -> None:
+        """For one scenario: each Mac that would take part must have a rate."""
         if not self.has_throughput:
             raise InputError(
                 "records_per_second: is missing; measure it on one Mac, as the kit never assumes one"
             )
+        self.usable_macs[self.usable_macs.are_ever_free()].check_rates(" and ".join(self.rate_fields))
 
 
 _Parts = TypeVar("_Parts", Resolved, Hosts, Demand)
@@ -116,14 +124,22 @@ def _part(whole: _Parts, where: tuple[slice, ...], own_axes: int = 0) -> _Parts:
 
 def resolve(given: Values) -> Resolved:
     values = derive.filled(given)
-    refuse(derive.missing(values) or derive.conflicts(values))
+    refuse(derive.missing(values) or derive.conflicts(values, given))
     hosts = _listed_hosts(values)
+    if values["sites"]:
+        hosts = sites.at_sites(hosts, values["sites"])
+    hosts = sites.on_local_clocks(hosts, values["start"], values["timezone"])
+    work = _work_per_record(values)
+    attendance = _for_each_host(hosts, values, "attendance")
+    schedule = np.where(hosts.attendance == 0, "never", hosts.schedule)
+    hosts = replace(
+        hosts, schedule=schedule, attendance=attendance, records_per_second=_rates(hosts, values, work)
+    )
     if values["schedule"] is not None:
         # A Mac that the inventory marks as never free is not the planner's to schedule.
         hosts = replace(hosts, schedule=np.where(hosts.are_ever_free(), values["schedule"], hosts.schedule))
-    rates = _rates(hosts, values)
     return Resolved(
-        hosts=replace(hosts, records_per_second=rates)[: int(largest(values["workers"]))],
+        hosts=hosts[: int(largest(values["workers"]))],
         demand=demand_of(values),
         workers=values["workers"],
         cached_workers=given.get("cached_workers"),
@@ -131,10 +147,10 @@ def resolve(given: Values) -> Resolved:
         shared_bytes_per_second=values["shared_bytes_per_second"],
         deadline_seconds=derive.deadline_seconds(values),
         throughput_scale=values["throughput_scale"],
-        start_seconds=seconds_from_monday(values["start"]),
+        start_seconds=seconds_from_monday(values["start"], values["timezone"]),
         arriving_records_per_second=values["arriving_records_per_second"],
         records_per_task=values["records_per_task"],
-        has_throughput=values["records_per_second"] is not None or not np.isnan(rates).all(),
+        rate_fields=tuple(work),
     )
 
 
@@ -150,12 +166,32 @@ def _listed_hosts(values: Values) -> Hosts:
     return Hosts.of_sizes(sizes_bytes, count=np.ones(len(memory), np.int64))
 
 
-def _rates(hosts: Hosts, values: Values) -> Array:
-    """A Mac's own rate wins over its chip's, or the one for all Macs."""
-    own, rate = hosts.records_per_second, values["records_per_second"]
-    if rate is None:
-        return own
-    otherwise = values["fleet"].by_chip(rate) if isinstance(rate, dict) else per_host(rate).astype(float)
-    if otherwise.ndim > 1 and np.isnan(own).all():
-        return otherwise  # not spread over the hosts, which would multiply a sweep's size
-    return np.where(np.isnan(own), otherwise, own)
+def _work_per_record(values: Values) -> dict[str, Numbers]:
+    """For each rate that the job needs, how much of it one record takes."""
+    rates = derive.rates_given(values)
+    if not rates or rates == ["records_per_second"]:
+        return dict.fromkeys(rates, 1)
+    return {name: values[tokens] for name, tokens in TOKEN_RATES.items() if np.any(values[tokens])}
+
+
+def _rates(hosts: Hosts, values: Values, work: dict[str, Numbers]) -> Array:
+    """4,096 tokens in at 2,669/s and 32 out at 427/s take 1.61 s, which is 0.62 records a second."""
+    if work.keys() <= {"records_per_second"}:
+        return _for_each_host(hosts, values, "records_per_second")
+    seconds = sum(
+        per_host(amount).astype(float) / _for_each_host(hosts, values, name) for name, amount in work.items()
+    )
+    return np.asarray(1 / seconds)
+
+
+def _for_each_host(hosts: Hosts, values: Values, name: str) -> Array:
+    """A Mac's own figure wins over its chip's, or the one for all Macs."""
+    fleet, value = values["fleet"], values[name]
+    if isinstance(value, dict):
+        otherwise: Array = fleet.by_chip(value)
+    else:
+        otherwise = per_host(np.nan if value is None else value).astype(float)
+    if fleet is not None and fleet.has_any(name):
+        return np.where(np.isnan(own := fleet.column(name)), otherwise, own)
+    # One value for all Macs stays so if a sweep varies it, or it would multiply the sweep's size.
+    return otherwise if otherwise.ndim > 1 else np.broadcast_to(otherwise, len(hosts))

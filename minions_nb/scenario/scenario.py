@@ -31,6 +31,9 @@ class Scenario(ScenarioFields):
         super().__init__(**fields)
         self._values["deadline_seconds"] = derive.deadline_seconds(self._values)
         self._values["records_per_task"] = self.resolved.task_records()
+        if self.context_tokens and self.kv_bytes_per_token is None:  # a mean, where some layers keep a window
+            per_token = self.resolved.demand.cache_bytes / self.concurrent_records / self.context_tokens
+            self._values["kv_bytes_per_token"] = per_token
         if "cached_workers" not in self._given and self._values["fleet"] is not None:
             self._values["cached_workers"] = int(self.hosts.has_model[self.resolved.usable].sum())
 
@@ -43,7 +46,7 @@ class Scenario(ScenarioFields):
         return derive.missing(filled)
 
     def conflicts(self) -> list[str]:
-        problems = derive.conflicts(self._values)
+        problems = derive.conflicts(self._values, self._given)
         if self.cached_workers > self.workers:  # in a sweep or a table, this is one row's problem
             problems.append(f"cached_workers: {self.cached_workers} is more than the {self.workers} workers")
         return problems
@@ -103,6 +106,10 @@ class Scenario(ScenarioFields):
         return demand.output_fields(self._values)
 
     @property
+    def input_field(self) -> str:
+        return demand.input_field(self._values)
+
+    @property
     def record_words(self) -> str:
         return demand.record_words(self._values)
 
@@ -125,6 +132,12 @@ class Scenario(ScenarioFields):
             return "the model's files (weights: a floor)"
         if name in derive.MODEL_SIZES:
             return "the model's files"
+        if name == "kv_bytes_per_token":
+            return "the model's config, at 16 bits"
+        if name == "context_tokens":
+            return "the tokens in and out"
+        if name in ("input_bytes_per_record", "output_bytes_per_record"):
+            return f"{demand.BYTES_PER_TOKEN} bytes a token"
         if name == "records_per_task":
             return "chosen to suit the job"
         fleet = self._values["fleet"]

@@ -22,7 +22,7 @@ from .files import beside
 from .headings import holds_values_of, in_units, place_of, places
 from .resolved import Resolved, resolve
 
-_READ = (*BUDGET_FIELDS, *EARLIEST_FIELDS, "records_per_task")
+_READ = (*BUDGET_FIELDS, *EARLIEST_FIELDS, "records_per_task", "attendance")
 _MEMORY = "available_memory_bytes"
 
 

@@ -13,7 +13,8 @@ from ..scenario.scenario import Scenario, ScenarioLike, as_scenario, by_name
 from ..scenario.tables import resolved_rows
 from .census import least_memory_bytes, usable_and_cached
 from .earliest import earliest_finish_seconds
-from .formulas import Transfers, downloads, link_seconds, transfers
+from .formulas import Transfers
+from .links import link_bound
 
 BOUND = "shared_transfer_lower_bound_seconds"
 EARLIEST = "earliest_finish_seconds"
@@ -58,15 +59,15 @@ def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -
     required = int64("required_memory_bytes_per_worker", resolved.demand.memory_bytes)
     usable, cached = usable_and_cached(resolved)
     cached = int64("cached_workers", cached)
-    exact = transfers(resolved.demand, resolved.records, downloads(usable, cached))
-    total = int64("total_transfer_bytes", exact.total_transfer_bytes)
+    links = link_bound(resolved, usable, cached)
+    exact, seconds = links.moved, links.seconds
+    int64("total_transfer_bytes", exact.total_transfer_bytes)
     fits = usable == workers
     problem = np.select(
         np.broadcast_arrays(cached > workers, usable == 0, ~fits),
         [_TOO_MANY_CACHED, _NONE_USABLE, _SOME_LEFT_OUT],
         _NO_PROBLEM,
     )
-    seconds = np.asarray(link_seconds(total, np.asarray(resolved.shared_bytes_per_second, float)))
     if (impossible := problem > _SOME_LEFT_OUT).any():
         seconds = np.where(impossible, np.nan, seconds)
     earliest = {}

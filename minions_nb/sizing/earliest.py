@@ -1,8 +1,9 @@
 """The earliest finish: a time that no run at the given rates beats, for any number of scenarios at once.
 
-Macs on one schedule are pooled. A pool works at its Macs' rates, less the time for their own transfers,
-whenever it is there. Its Macs that lack the model download it together, and only then join in. All pools
-together move no more than the link carries. Lost tasks and waits for the link only make a run later.
+Macs on one schedule, behind the same links, are pooled. A pool works at its Macs' rates, less the time for
+their own transfers, whenever it is there. Its Macs that lack the model download it together, and only then
+join in. All pools together move no more than the links carry. Every Mac is taken to come to all its
+windows. Absences, lost tasks and waits for a link only make a run later.
 """
 
 from math import prod
@@ -10,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..basics.arrays import Flags, Floats, Integers, Numbers
-from ..basics.calendars import Calendar, on_one_calendar
+from ..basics.arrays import Flags, Floats, Integers, Numbers, along
+from ..basics.calendars import Calendar
 from ..basics.schedules import WEEK_SECONDS
 from ..scenario.resolved import Resolved
 from ..scenario.tasks import LONGEST_TASK_SECONDS
 from .census import totals
+from .downloads import download_times
 
 _BLOCK_CELLS = 6_000_000  # scenarios times schedules times stretches at once, which bounds the memory
 
@@ -28,29 +30,35 @@ class _Pools(NamedTuple):
     download_seconds: Floats  # of the pool's own time there
     downloaded_seconds: Floats  # from the start of the job
     held_records: Floats  # the most that its Macs hold at once, a task each
+    site: Integers  # its place in `site_per_second`, with no axes for the scenarios
+    site_per_second: Floats  # the records that each site's link carries, by site and not by pool
 
 
-def pooled_per_second(macs: Floats, summed_per_second: Floats, link_per_second: Floats) -> Floats:
-    """A Mac waits for its own transfers: 4 Macs of 100/s, on a link that carries 900/s, do 360/s.
+def pooled_per_second(summed_per_second: Floats, summed_links: Floats, link_per_second: Floats) -> Floats:
+    """A Mac waits for its own transfers: 4 Macs of 100/s, each reaching 900/s on a link, do 360/s.
 
-    Unlike Macs do no more than as many at their mean rate, and no pool does more than the link carries.
+    Unlike Macs do no more than as many at their mean rate, and no pool does more than its link carries.
     """
-    seconds_each = 1 / summed_per_second + 1 / (macs * link_per_second)
-    return np.minimum(1 / seconds_each, link_per_second)
+    return np.minimum(1 / (1 / summed_per_second + 1 / summed_links), link_per_second)
 
 
 def earliest_finish_seconds(resolved: Resolved) -> Floats:
     """Infinite if the job never ends, and NaN where a Mac that takes part has no rate."""
-    calendar, schedules = on_one_calendar(resolved.hosts.schedule, resolved.start_seconds)
+    calendar, schedules = resolved.hosts.pools(resolved.start_seconds)
     shape, (pool_count, stretches) = resolved.shape, calendar.is_there.shape
-    if prod(shape) > max(1, _BLOCK_CELLS // (pool_count * max(pool_count, stretches, 16))):
+    # Where the rates differ by scenario and by Mac, each scenario looks at every Mac.
+    rates = resolved.hosts.records_per_second
+    cells = max(pool_count * max(pool_count, stretches, 16), rates.shape[-1] if rates.ndim > 1 else 0)
+    if prod(shape) > max(1, _BLOCK_CELLS // cells):
         return _in_halves(resolved)
     link_per_second = _floats(resolved.shared_bytes_per_second) / _floats(resolved.demand.record_bytes)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         pools, lacks_rate = _pools(resolved, calendar, schedules, link_per_second)
         records = _floats(resolved.records) + _arriving_records(resolved, pools, calendar, link_per_second)
         seconds = _compute_seconds(records, pools, calendar)
-        if (pools.full_per_second.sum(axis=0) > link_per_second).any():
+        if (
+            pools.full_per_second.sum(axis=0) > np.minimum(link_per_second, pools.site_per_second.min(axis=0))
+        ).any():
             seconds = _with_a_full_link(seconds, records, pools, calendar, link_per_second)
     return np.where(lacks_rate, np.nan, seconds)
 
@@ -81,8 +89,9 @@ def _pools(
     if rates.shape[-1] < len(hosts):  # one rate for all Macs, which a sweep varies
         scale, rates, unknown = scale * rates[..., 0], np.ones(len(hosts)), np.zeros(len(hosts), bool)
     weights = [np.ones(len(hosts)), rates, hosts.has_model, rates * hosts.has_model, unknown]
+    weights.append(np.minimum(hosts.link_bytes_per_second, 1e18) if hosts.has_links else hosts.has_model)
     is_ever_there = calendar.so_far_seconds[:, -1] > 0
-    macs, summed, cached, cached_summed, unrated = (
+    macs, summed, cached, cached_summed, unrated, own_links = (
         np.moveaxis(np.array(sums * is_ever_there, float, ndmin=dimensions + 1), -1, 0).copy()
         for sums in totals(resolved, weights, schedules)
     )
@@ -90,40 +99,40 @@ def _pools(
         cached = np.minimum(macs, _floats(resolved.cached_workers))
         cached_summed = np.minimum(summed, cached * rates.max(axis=-1))
     if resolved.records_per_task is None:
-        held_records = macs + summed * scale * LONGEST_TASK_SECONDS
+        held_records = (
+            macs * _floats(resolved.demand.concurrent_records) + summed * scale * LONGEST_TASK_SECONDS
+        )
     else:
         held_records = macs * _floats(resolved.records_per_task)
-    alone_seconds = _floats(resolved.demand.download_bytes) / _floats(resolved.shared_bytes_per_second)
-    download_seconds, downloaded_seconds = _downloads(macs - cached, alone_seconds, calendar)
+
+    sites, first_macs = hosts.by_site_link()
+    site = sites[np.unique(schedules, return_index=True)[1]]
+    record_bytes = _floats(resolved.demand.record_bytes)
+    site_per_second = along(hosts.site_bytes_per_second[first_macs], 0, dimensions + 1) / record_bytes
+    link, own = link_per_second, np.inf
+    if hosts.has_links:
+        link, own = np.minimum(link, site_per_second[site]), own_links / record_bytes
     pools = _Pools(
-        early_per_second=pooled_per_second(cached, cached_summed * scale, link_per_second),
-        full_per_second=pooled_per_second(macs, summed * scale, link_per_second),
-        download_seconds=download_seconds,
-        downloaded_seconds=downloaded_seconds,
+        pooled_per_second(cached_summed * scale, np.minimum(cached * link, own), link),
+        pooled_per_second(summed * scale, np.minimum(macs * link, own), link),
+        *download_times(resolved, macs - cached, calendar, schedules),
         held_records=held_records,
+        site=site,
+        site_per_second=site_per_second,
     )
     return pools, unrated.sum(axis=0) > 0
 
 
-def _downloads(counts: Floats, alone_seconds: Floats, calendar: Calendar) -> tuple[Floats, Floats]:
-    """How long each pool's downloads take, and when they end. 4 that would take 40 s alone take 160 s.
-
-    In its first window a pool also shares the link with any that came no sooner: those cannot be ahead of it.
-    """
-    opens, in_first = calendar.first_windows()
-    mixes, in_mix = calendar.mixes
-    taken, ended = np.zeros((2, *np.broadcast_shapes(counts.shape, np.shape(alone_seconds))))
-    for pool in np.flatnonzero(counts.reshape(len(counts), -1).any(axis=1)):
-        first = mixes[:, pool] & (in_mix & in_first[pool]).any(axis=1)
-        shares = 1 / np.maximum(np.tensordot(mixes[first] & (opens >= opens[pool]), counts, 1), 1)
-        so_far = calendar.so_far(in_mix[first] * in_first[pool] * calendar.lengths_seconds)
-        in_window = np.minimum(alone_seconds, np.tensordot(so_far[:, -1], shares, 1))
-        window_seconds = (
-            calendar.seconds_to_reach(in_window, shares, so_far) - calendar.edges_seconds[opens[pool]]
-        )
-        taken[pool] = (window_seconds + (alone_seconds - in_window) * counts[pool]) * (counts[pool] > 0)
-        ended[pool] = calendar.seconds_to_reach(taken[pool], np.ones(1), calendar.so_far_seconds[[pool]])
-    return taken, ended
+def _within_links(pools: _Pools, there: Flags, link_per_second: Floats) -> tuple[Floats, Floats]:
+    """For each row of the pools that are `there`: the rate that they ask of the links, and what they get."""
+    asked = np.tensordot(there, pools.full_per_second, 1)
+    passed = asked
+    for site in np.flatnonzero(
+        np.isfinite(pools.site_per_second).reshape(len(pools.site_per_second), -1).any(axis=1)
+    ):
+        at_site = np.tensordot(there[:, pools.site == site], pools.full_per_second[pools.site == site], 1)
+        passed = passed - np.maximum(at_site - pools.site_per_second[site], 0)
+    return asked, np.minimum(passed, link_per_second)
 
 
 def _compute_seconds(records: Floats, pools: _Pools, calendar: Calendar) -> Floats:
@@ -143,13 +152,14 @@ def _compute_seconds(records: Floats, pools: _Pools, calendar: Calendar) -> Floa
 def _with_a_full_link(
     seconds: Floats, records: Floats, pools: _Pools, calendar: Calendar, link_per_second: Floats
 ) -> Floats:
-    """A later time than `seconds`, if the link caps the pools that are there in some stretch of the week."""
+    """A later time than `seconds`, if a link caps the pools that are there in some stretch of the week."""
     mixes, in_mix = calendar.mixes
-    asked = np.tensordot(mixes, pools.full_per_second, 1)
-    capped, is_full = np.minimum(asked, link_per_second), asked > link_per_second
+    asked, capped = _within_links(pools, mixes, link_per_second)
+    is_full = capped < asked
     # Macs that wait on a full link hold finished tasks. Those that stay return them once it has room.
     comes_next = in_mix @ np.roll(in_mix, -1, axis=1).T
-    eases = is_full & (np.tensordot(comes_next & mixes.any(axis=1), ~is_full * 1.0, 1) > 0)
+    may_have_room = ~is_full | np.isfinite(pools.site_per_second).any()  # another link may be the full one
+    eases = is_full & (np.tensordot(comes_next & mixes.any(axis=1), may_have_room * 1.0, 1) > 0)
     carried = eases * np.tensordot(mixes & (comes_next @ mixes), pools.held_records, 1)
     weights = np.concatenate(np.broadcast_arrays(capped, carried))
     so_far = calendar.so_far(np.concatenate([in_mix * calendar.lengths_seconds, in_mix]))
@@ -173,8 +183,8 @@ def _arriving_records(
     if not arriving.any():
         return np.zeros(())
     lengths = calendar.lengths_seconds.reshape(-1, *[1] * len(resolved.shape))
-    asked = np.tensordot(calendar.is_there.T, pools.full_per_second, 1)
-    keeps_up = (np.minimum(asked, link_per_second) * lengths).sum(axis=0) > arriving * WEEK_SECONDS
+    asked, capped = _within_links(pools, calendar.is_there.T, link_per_second)
+    keeps_up = (capped * lengths).sum(axis=0) > arriving * WEEK_SECONDS
     # The queue is empty a little before the work is done: some tasks are held, lost, or not yet whole.
     held_records = pools.held_records.sum(axis=0)
     backlog = _floats(resolved.records) - 3 * held_records

@@ -1,12 +1,13 @@
 """One scenario's budget in exact integers, with no table and no limit on size."""
 
+from decimal import Decimal
 from typing import Any
 
 from ..basics import units
 from ..basics.errors import InputError, listed
 from ..scenario.hosts import REASONS, why_not
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
-from .formulas import downloads, transfers
+from .links import link_bound
 
 # Programs that read the calculator's output get this text, so it is part of the format.
 ASSUMPTIONS = (
@@ -34,18 +35,22 @@ def calculate(scenario: ScenarioLike) -> dict[str, Any]:
             whom = listed(f"{names[number - 1]} ({reason})" for number, reason in reasons.items())
             problem = f"{whom} cannot take the model"
         raise InputError(f"{problem}. {_LEAVING_OUT}")
-    moved = transfers(resolved.demand, s.records, downloads(s.workers, s.cached_workers))
+    links = link_bound(resolved, s.workers, s.cached_workers)
+    moved = {name: int(size_bytes) for name, size_bytes in links.moved._asdict().items()}
     # The rate as it was written, so that no digit of it is lost to a float.
     rate = (
         s.shared_bytes_per_second if isinstance(scenario, Scenario) else scenario["shared_bytes_per_second"]
     )
+    seconds = moved["total_transfer_bytes"] / units.LINK.exact(rate)
+    if resolved.hosts.has_links:
+        seconds = Decimal(str(float(links.seconds)))
     return {
         "workers": s.workers,
         "replicas_per_worker": 1,
         "required_memory_bytes_per_worker": required_bytes,
         "memory_headroom_bytes_per_worker": headroom_bytes,
         "model_cache_bytes_per_worker": s.model_download_bytes,
-        **moved._asdict(),
-        "shared_transfer_lower_bound_seconds": str(int(moved.total_transfer_bytes) / units.LINK.exact(rate)),
+        **moved,
+        "shared_transfer_lower_bound_seconds": str(seconds),
         "assumptions": ASSUMPTIONS,
     }

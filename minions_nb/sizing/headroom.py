@@ -17,7 +17,8 @@ def headroom(scenario: ScenarioLike) -> pd.DataFrame:
     """A row per worker: its spare memory and, if it cannot take the model, why and how much it lacks.
 
     The reason is the GPU limit only where raising that limit would be enough. Where they are known, the
-    rows also state the installed memory, GPU limit and owner's reserve behind each figure.
+    rows also state the installed memory, GPU limit and owner's reserve behind each figure. For a job with
+    a KV cache, they state the weights, the cache and the working memory apart.
     """
     resolved = as_scenario(scenario).resolved
     macs, demand = resolved.macs, resolved.demand
@@ -26,6 +27,11 @@ def headroom(scenario: ScenarioLike) -> pd.DataFrame:
     reasons, lacks_bytes = hosts.why_not(macs, demand)
     cached = macs.has_model.copy()
     cached[resolved.usable] = resolved.usable_macs.has_model
+    parts = {
+        "weights_memory_bytes": demand.weights_bytes,
+        "kv_cache_memory_bytes": demand.cache_bytes,
+        "working_memory_bytes": demand.working_bytes,
+    }
     causes = {name: getattr(macs, name) for name in ("memory_bytes", "gpu_limit_bytes", "reserve_bytes")}
     return pd.DataFrame(
         {
@@ -36,6 +42,7 @@ def headroom(scenario: ScenarioLike) -> pd.DataFrame:
             "reason": pd.Categorical.from_codes(reasons, dtype=REASONS),
             "lacks_bytes": lacks_bytes,
             "cached": cached,
+            **(parts if demand.cache_bytes else {}),
             **{name: pd.array(sizes, "Int64") for name, sizes in causes.items() if not np.isnan(sizes).all()},
         }
     )

@@ -1,5 +1,6 @@
 """The inverse questions: how far can one input go before the job must miss the deadline?"""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,11 +13,20 @@ from ..scenario.resolved import Resolved
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .census import usable_and_cached
 from .earliest import earliest_finish_seconds
-from .formulas import Transfers, downloads, link_seconds, transfers
 from .headroom import why_none
+from .links import LinkBound, binding_link, link_bound
 from .verdicts import bound
 
-MOST = ("records", "vector_dimensions", "workers", "input_bytes_per_record")
+MOST = (
+    "records",
+    "vector_dimensions",
+    "workers",
+    "input_bytes_per_record",
+    "output_bytes_per_record",
+    "input_tokens_per_record",
+    "output_tokens_per_record",
+)
+IN_MEMORY = ("context_tokens", "concurrent_records")
 LEAST = ("shared_bytes_per_second", "cached_workers", "throughput_scale")
 _MOST_MACS = 100_000  # that are tried, where there can be any number
 NO_LIMIT = 2**62
@@ -50,16 +60,13 @@ def last_true(holds: Callable[[Array], Flags], low: int, high: int = NO_LIMIT) -
     return best
 
 
-def _moved(resolved: Resolved) -> Transfers:
-    return transfers(resolved.demand, resolved.records, downloads(*usable_and_cached(resolved)))
+def _links(resolved: Resolved) -> LinkBound:
+    return link_bound(resolved, *usable_and_cached(resolved))
 
 
 def _seconds(resolved: Resolved) -> Floats:
     """The earliest finish or, without a throughput, the transfer bound."""
-    if resolved.has_throughput:
-        return earliest_finish_seconds(resolved)
-    total_bytes = np.asarray(_moved(resolved).total_transfer_bytes, float)
-    return np.asarray(link_seconds(total_bytes, np.asarray(resolved.shared_bytes_per_second, float)))
+    return earliest_finish_seconds(resolved) if resolved.has_throughput else _links(resolved).seconds
 
 
 class _Question:
@@ -75,7 +82,12 @@ class _Question:
         return np.broadcast_to(_seconds(self.s.varied({self.field: values})), values.shape)
 
     def in_time(self, values: Array) -> Flags:
-        return self.seconds(values) <= self.deadline_seconds
+        in_time = self.seconds(values) <= self.deadline_seconds
+        if self.s.has_throughput:
+            return in_time
+        return in_time & (
+            usable_and_cached(self.s.varied({self.field: values}))[0] > 0
+        )  # tokens take memory too
 
     def most(self, low: int, high: int = NO_LIMIT) -> tuple[float | None, float]:
         """Like each search here, it returns the answer, and the value that comes nearest if there is none."""
@@ -112,7 +124,7 @@ class _Question:
             return f"transfers fit in {self.deadline} with all {value:,} listed"
         kind = Scenario.fields[field].kind
         assert kind
-        shown = f"{value:,}" if kind is units.COUNT else kind.limit(value, up=self.is_least)
+        shown = f"{value:,}" if kind in (units.COUNT, units.TOKENS) else kind.limit(value, up=self.is_least)
         if field == "workers" and self.is_least and s.listed_macs:
             shown = f"the first {shown}"
         misses = (
@@ -124,18 +136,58 @@ class _Question:
 
     def failure_words(self, best: float) -> str:
         at_best = self.s.varied({self.field: np.array(best)})
-        moved, seconds = _moved(at_best), _seconds(at_best).item()
+        links, seconds = _links(at_best), _seconds(at_best).item()
+        moved = links.moved
         cause = (
             "model downloads bind"
             if moved.model_transfer_bytes > moved.dataset_transfer_bytes
             else "the dataset binds"
         )
+        if at_best.hosts.has_links:
+            cause += f", on {binding_link(at_best, links)}"
         shown, time = Scenario.fields[self.field].show(best), human.duration(seconds)
         if not self.s.has_throughput:
             return f"even {shown} needs {time} on the link, past {self.deadline}; {cause}"
-        if link_seconds(moved.total_transfer_bytes, at_best.shared_bytes_per_second) < seconds / 2:
+        if links.seconds < seconds / 2:
             cause = "the Macs' rates and schedules bind"
         return f"no value is enough. At best the earliest finish is {time}, past {self.deadline}; {cause}"
+
+
+def _most_allowed(s: Scenario, field: str) -> int:
+    """A record's tokens cannot pass a context that was given."""
+    if not (field.endswith("tokens_per_record") and s.context_tokens and "context_tokens" in s.given):
+        return NO_LIMIT
+    return s.context_tokens - _record_tokens(s) + int(getattr(s, field))
+
+
+def _record_tokens(s: Scenario) -> int:
+    return (s.input_tokens_per_record or 0) + (s.output_tokens_per_record or 0)
+
+
+def _most_in_memory(s: Scenario, field: str) -> Solution:
+    """The most that keeps every Mac that can take the model now or, if none can, that any Mac fits."""
+    if s.context_tokens is None:
+        raise InputError(f"{field}: sizes a KV cache, so it needs output_tokens_per_record or context_tokens")
+    least = max(1, _record_tokens(s)) if field == "context_tokens" else 1
+
+    def usable(values: Array) -> Array:
+        return usable_and_cached(s.varied({field: values}))[0]
+
+    macs = max(1, int(usable(np.array(getattr(s, field)))))
+    value, label = last_true(lambda values: usable(values) >= macs, least), Scenario.fields[field].label
+    if value is None:
+        return Solution(
+            field, None, f"{label}: even {least:,} does not fit; {why_none(s.replace(**{field: least}))[1]}"
+        )
+    if value == NO_LIMIT:
+        return Solution(
+            field, math.inf, f"{label}: memory sets no limit, as this model's cache stops growing"
+        )
+    words = f"{label}: at most {value:,} to fit on {human.plural(int(usable(np.array(value))), 'Mac')}"
+    on_any = last_true(lambda values: usable(values) > 0, value)
+    if on_any is not None and value < on_any < NO_LIMIT:
+        words += f", or {on_any:,} on the roomiest {int(usable(np.array(on_any))):,}"
+    return Solution(field, value, words)
 
 
 def solve(scenario: ScenarioLike, field: str) -> Solution:
@@ -143,11 +195,16 @@ def solve(scenario: ScenarioLike, field: str) -> Solution:
 
     It finds the most records, dimensions or input, or the least bandwidth, cached workers or
     `throughput_scale`. With a throughput it judges the earliest finish, and finds the fewest workers.
-    Without one it judges the transfer bound, and finds the most.
+    Without one it judges the transfer bound, and finds the most. The longest `context_tokens` and the
+    most `concurrent_records` are those that fit in memory, and need no deadline.
     """
     s = as_scenario(scenario)
-    if field not in MOST + LEAST:
-        raise InputError(f"cannot solve for {field!r}; choose from {', '.join(MOST + LEAST)}")
+    if field not in MOST + LEAST + IN_MEMORY:
+        raise InputError(f"cannot solve for {field!r}; choose from {', '.join(MOST + LEAST + IN_MEMORY)}")
+    if field in IN_MEMORY:
+        return _most_in_memory(s, field)
+    if getattr(s, field) is None:
+        raise InputError(f"cannot solve for {field}, which this job does not have")
     if s.deadline_seconds is None:
         raise InputError("deadline_seconds: is needed to solve for anything")
     # Past the first n Macs of a list, there may be others that can take the model.
@@ -156,9 +213,7 @@ def solve(scenario: ScenarioLike, field: str) -> Solution:
         cause, words = why_none(now.scenario)
         return Solution(field, None, f"The link does not matter, because {cause} binds: {words}")
     if field == "throughput_scale" or (s.has_throughput and not now.has_rates):
-        s.resolved.check_throughput()
-        macs = now.scenario.resolved.usable_macs
-        macs[macs.are_ever_free()].check_rates()
+        now.scenario.resolved.check_throughput()
 
     question = _Question(s, field, s.deadline_seconds)
     if field == "workers":
@@ -168,6 +223,6 @@ def solve(scenario: ScenarioLike, field: str) -> Solution:
     elif field in LEAST:
         value, best = question.least_rate()
     else:
-        value, best = question.most(int(Scenario.fields[field].positive))
+        value, best = question.most(int(Scenario.fields[field].positive), _most_allowed(s, field))
     words = question.failure_words(best) if value is None else question.limit_words(value)
     return Solution(field, value, f"{Scenario.fields[field].label}: {words}")

@@ -3,11 +3,15 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..basics import human
 from ..scenario.scenario import Scenario
 from .budget import BOUND, EARLIEST, evaluate
-from .formulas import downloads, link_seconds, transfers
+from .census import usable_and_cached
+from .formulas import downloads, transfers
 from .headroom import why_none
+from .links import binding_link, link_bound
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Bound:
     scenario: Scenario
     results: dict[str, float]  # a row of `budget`
     floor_seconds: float  # the dataset and at most one download: no choice of Macs beats it
+    binding_link: str  # in words, such as `the shared link`
 
     @property
     def seconds(self) -> float:
@@ -53,6 +58,7 @@ class Bound:
         s = self.scenario
         if not self.usable_workers:
             return f"Ruled out: {why_none(s)[1]}"
+        where = f". What binds is {self.binding_link}" if s.hosts.has_links else ""
         least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
         if s.has_throughput:
             least = floor
@@ -60,12 +66,13 @@ class Bound:
         if self.has_rates and self.verdict != "ruled out":
             return self._finding_at_rates(deadline)
         everyone = f"with all {self.usable_workers:,}"
-        return {
+        words = {
             "fits": f"Moving the data takes {least}; compute time is unknown",
             "not ruled out": f"Not ruled out: moving the data takes {least} of {deadline}",
             "use fewer Macs": f"Use fewer Macs: {everyone}, transfers take {least}, past {deadline}",
             "ruled out": f"Ruled out: transfers alone take {floor}, past {deadline}",
         }[self.verdict]
+        return words + where
 
     def _finding_at_rates(self, deadline: str) -> str:
         if self.earliest_seconds == math.inf:
@@ -83,5 +90,6 @@ class Bound:
 def bound(s: Scenario) -> Bound:
     results = {name: value.item() for name, value in evaluate(s.resolved).items()}
     least = transfers(s.resolved.demand, s.records, downloads(1, s.cached_workers))
-    floor_seconds = link_seconds(least.total_transfer_bytes, s.shared_bytes_per_second)
-    return Bound(s, results, float(floor_seconds))
+    links = link_bound(s.resolved, *usable_and_cached(s.resolved))
+    floor_seconds = links._replace(moved=least, site_seconds=np.zeros(0)).seconds
+    return Bound(s, results, float(floor_seconds), binding_link(s.resolved, links))

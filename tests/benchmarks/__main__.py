@@ -16,6 +16,7 @@ RATIOS = (
     scaling.logs,
     deadline.forecasts,
     deadline.searches,
+    deadline.sites,
     drawing.explorers,
     drawing.in_browser,
     drawing.reviews,

@@ -62,3 +62,19 @@ def tightness(options):
     ratios = np.array([ratio_to_p50(seed) for seed in range(100, 400)])
     row = f"{np.mean(abs(ratios - 1) < 0.1):.0%}", f"{1 - np.median(ratios):.1%}", f"{1 - ratios.min():.0%}"
     markdown(["Within 10% of P50", "Median shortfall", "Worst"], [row])
+
+
+def sites(options):
+    rng = np.random.default_rng(0)
+    s = office(2000, 100_000_000).replace(shared_bytes_per_second="10 Gbit/s", records_per_second=20)
+    at_home = np.arange(2000) % 10 == 0
+    fleet = s.fleet.assign(
+        site=np.where(at_home, "home", rng.integers(20, size=2000).astype(str)),
+        link_bytes_per_second=np.where(at_home, rng.uniform(1e6, 2e7, 2000), np.nan),
+    )
+    for name, shared, site in (("links with room", 1.25e9, 1.25e8), ("full links", 6e7, 4e6)):
+        one = s.replace(shared_bytes_per_second=shared)
+        links = {str(n): {"link_bytes_per_second": site * rng.uniform(0.5, 1.5)} for n in range(20)}
+        many = one.replace(fleet=fleet, sites=links)
+        ours, alone = in_turns(partial(mn.forecast, many, 40), partial(mn.forecast, one, 40), repeat=3)
+        yield within(f"2,000 Macs, 20 sites, 200 own links: {name}", ours, "one link", alone, "4x")

@@ -1,0 +1,60 @@
+"""The least time that each pool of Macs spends downloading the model, for the earliest finish."""
+
+import numpy as np
+
+from ..basics.arrays import Flags, Floats, Integers
+from ..basics.calendars import Calendar
+from ..scenario.resolved import Resolved
+
+
+def download_times(
+    resolved: Resolved, counts: Floats, calendar: Calendar, pools: Integers
+) -> tuple[Floats, Floats]:
+    """How much of its own time there each pool's downloads take, and when they end.
+
+    `counts` has the Macs that lack the model: by pool, and then by scenario, like the results.
+    """
+    hosts, first_macs = resolved.hosts, np.unique(pools, return_index=True)[1]
+    size_bytes = np.asarray(resolved.demand.download_bytes, float)
+    shared = np.asarray(resolved.shared_bytes_per_second, float)
+    sites, on_own_links = (
+        hosts.by_site_link()[0][first_macs],
+        np.isfinite(hosts.link_bytes_per_second[first_macs]),
+    )
+    # Only Macs that all come, and that no link of their own sets apart, are sure to download in step.
+    in_step = counts * (hosts.attendance.min(axis=-1) == 1)
+    in_step[on_own_links] = 0
+    opens = calendar.first_windows[0]
+    taken, ended = np.zeros((2, *np.broadcast_shapes(in_step.shape, size_bytes.shape, shared.shape)))
+    for pool in np.flatnonzero(counts.reshape(len(counts), -1).any(axis=1)).tolist():
+        mac, at_site = first_macs[pool], sites == sites[pool]
+        alone_seconds = size_bytes / np.minimum(shared, hosts.site_bytes_per_second[mac])
+        if np.isnan(cache_per_second := hosts.cache_bytes_per_second[mac]):
+            beside = at_site & (opens >= opens[pool]) & ~on_own_links[pool]
+            seconds = _shared_seconds(in_step, alone_seconds, calendar, pool, beside)
+        else:  # the cache fills when the site's first Mac asks, and then serves them all
+            full_seconds = calendar.edges_seconds[opens[at_site].min()] + alone_seconds
+            seconds = calendar.present_seconds(full_seconds, [pool])[0]
+            seconds = seconds + np.maximum(in_step[pool], 1) * size_bytes / cache_per_second
+        seconds = np.maximum(seconds, size_bytes / hosts.link_bytes_per_second[pools == pool].max())
+        taken[pool] = seconds * (counts[pool] > 0)
+        ended[pool] = calendar.seconds_to_reach(taken[pool], np.ones(1), calendar.so_far_seconds[[pool]])
+    return taken, ended
+
+
+def _shared_seconds(
+    counts: Floats, alone_seconds: Floats, calendar: Calendar, pool: int, beside: Flags
+) -> Floats:
+    """Downloads share a link: 4 that would take 40 s alone take 160 s.
+
+    In its first window a pool also shares with the pools `beside` it, which came no sooner and so cannot
+    be ahead of it.
+    """
+    opens, in_first = (by_pool[pool] for by_pool in calendar.first_windows)
+    mixes, in_mix = calendar.mixes
+    first = in_mix[:, in_first].any(axis=1)
+    shares = 1 / np.maximum(np.tensordot(mixes[first] & beside, counts, 1), 1)
+    so_far = calendar.so_far(in_mix[first] * in_first * calendar.lengths_seconds)
+    in_window = np.minimum(alone_seconds, np.tensordot(so_far[:, -1], shares, 1))
+    window_seconds = calendar.seconds_to_reach(in_window, shares, so_far) - calendar.edges_seconds[opens]
+    return np.asarray(window_seconds + (alone_seconds - in_window) * np.maximum(counts[pool], 1))
