@@ -16,6 +16,7 @@ class Column:
     near: a pattern for other headings that may mean it. If their cells fit, the user is asked.
     near_cells: the pattern for their cells, where it is stricter.
     unless: words that show a heading to mean something else.
+    advice: a sentence to add to that question.
     asks_anyway: whether to ask even where another heading fills the column.
     keeps_spares: whether the headings after the best one stay in the fleet as well.
     describes: whether its headings stay as they are, all of them, as evidence of what each host is.
@@ -28,6 +29,7 @@ class Column:
     near: str = ""
     near_cells: str = ""
     unless: str = ""
+    advice: str = ""
     asks_anyway: bool = False
     keeps_spares: bool = False
     describes: bool = False
@@ -36,6 +38,9 @@ class Column:
 _MEMORY = "memory ram mem"
 _DISK = "disk disks drive storage space ssd hd hdd volume volumes"
 _MACS = "macs machines devices computers hosts units"
+_TOKENS = "tokens token tok toks t tps"
+_PER_SECOND = "per s sec second rate speed throughput measured"
+_LINK_UNITS = "per s sec second ps bps kbps mbps gbps bit bits kbit mbit gbit kbits mbits gbits"
 _NOT_AN_AMOUNT = "slot slots type speed module modules bank swap virtual pressure bandwidth video vram cache"
 _HOURS = (
     r"^(?!.*\d{4}-\d\d|.*\d:\d\d.*\d{4}).*?"  # not a date
@@ -115,6 +120,19 @@ COLUMNS = {
         unless="last update updates backup maintenance patch since",
         asks_anyway=True,
     ),
+    "timezone": Column(
+        "tz", needs=("time timezone tz", "zone timezone tz"), allows="local iana name id", cells="."
+    ),
+    "attendance": Column(needs=("attendance",), allows="rate share fraction", near=r"\battendance\b"),
+    "link_bytes_per_second": Column(
+        needs=("link",),
+        allows=f"own home network speed rate {_LINK_UNITS}",
+        near=r"\b((up|down)link|bandwidth|broadband|[kmg]bps|[kmg]bits?)\b"
+        r"|\b(link|network|internet|connection|wan|vpn|download|upload)\b.*\b(speed|rate|capacity)\b",
+        unless=f"{_MEMORY} {_DISK} gpu",
+        advice="That column is each Mac's own link; one that a site shares goes in the scenario's sites.",
+        asks_anyway=True,
+    ),
     "cached_models": Column("cached_model"),
     "records_per_second": Column(
         "records_s",
@@ -125,6 +143,19 @@ COLUMNS = {
         allows="per rate throughput measured",
         near=r"\b(throughput|rps)\b|^(measured |embedding |inference )?rate$|\b(records|docs|items) per\b",
         unless="token tokens tok network link disk",
+    ),
+    "input_tokens_per_second": Column(
+        "prompt_rate prefill_rate prompt_eval_rate",
+        needs=("input prompt prefill pp", _TOKENS, "s sec second tps rate"),
+        allows=f"processing eval {_PER_SECOND}",
+        near=r"^pp ?\d*$|\b(prompt|prefill)\b",
+    ),
+    "output_tokens_per_second": Column(
+        "generation_rate decode_rate eval_rate",
+        needs=("output generation gen decode tg eval", _TOKENS, "s sec second tps rate"),
+        allows=f"text {_PER_SECOND}",
+        near=r"^tg ?\d*$|\btps\b|\b(tokens?|toks?|t) (per )?(s|sec|second)\b|\b(generation|decode) speed",
+        unless="prompt prefill input pp",
     ),
     "quantity": Column(
         "qty 数量",

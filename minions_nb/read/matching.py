@@ -71,9 +71,9 @@ def _fills(heading: str) -> list[tuple[str, int]]:
     found = _KNOWN.get("_".join(words))
     fills = [found] if found else []
     fills += [(name, _BY_WORDS) for name, column in COLUMNS.items() if _has_words(column, set(words))]
-    if unit == "%":  # only these can be a share of installed memory
-        return [fill for fill in fills if fill[0] in ("reserve_bytes", "gpu_limit_bytes")]
-    return [fill for fill in fills if unit is None or fill[0].endswith("_bytes")]
+    if unit == "%":  # only these can be a share
+        return [fill for fill in fills if fill[0] in ("reserve_bytes", "gpu_limit_bytes", "attendance")]
+    return [fill for fill in fills if unit is None or "_bytes" in fill[0]]
 
 
 @lru_cache(maxsize=4096)
@@ -164,10 +164,11 @@ def _question(frame: pd.DataFrame, heading: str, sources: Mapping[str, list[Sour
         decline = f"pass columns={{{heading!r}: None}} to go without it"
         if name == "disk_free_bytes" and (unit_of(heading) == "%" or cells[0].endswith("%")):
             return f"{heading!r} is a percentage, not a size; add a column of free disk in GB, or {decline}"
-        return (
+        question = (
             f"cannot tell whether {heading!r} is {name}; "
             f"pass columns={{{name!r}: {heading!r}}} if it is, or {decline}"
         )
+        return f"{question}. {COLUMNS[name].advice}" if COLUMNS[name].advice else question
     return None
 
 

@@ -12,6 +12,7 @@ from ..basics.arrays import Array, Floats
 from ..basics.errors import InputError
 from ..basics.fields import Field
 from ..basics.schedules import checked_schedule
+from ..basics.zones import checked_zone
 from .cells import NO_VALUE, Table
 from .headings import COLUMNS, UNSTATED_UNITS
 from .matching import Source
@@ -24,6 +25,11 @@ Parser = Callable[[Table, list[Source]], Values]
 _SIZE = Field[int]("size", units.MEMORY, most=2**60)
 _CORES = Field[int]("cores", units.COUNT, most=10_000)
 _RATE = Field[float]("rate", units.RATE, positive=True)
+_TOKEN_RATE = Field[float]("rate", units.TOKEN_RATE, positive=True)
+_LINK = Field[float]("link", units.LINK, positive=True, most=1e18)
+_LINK_UNIT = re.compile(
+    r"(?i)(?<![a-z])([kmg]?i?(?:bit|byte|b))s?[ _]*(ps|/ ?s|(?:per)?[ _]s)(?:ec(?:ond)?)?\b"
+)
 _SHARE = Field[float]("share", units.FRACTION, most=1)
 _MOST_DISK_GB = 16_384
 _NOT_REPORTED = re.compile(
@@ -220,6 +226,42 @@ def _rate(table: Table, source: Source) -> Floats:
     return table.parsed(source.heading, per_second)
 
 
+def _token_rate(table: Table, source: Source) -> Floats:
+    return table.parsed(source.heading, _TOKEN_RATE.number)
+
+
+def _link(table: Table, source: Source) -> Floats:
+    """A bare number takes the heading's unit. With none, it could be bits or bytes."""
+    stated = _LINK_UNIT.search(source.heading)
+
+    def bytes_per_second(cell: object) -> float:
+        if _is_unreported(cell):
+            return np.nan
+        if not units.is_numeral(str(cell)):
+            return _LINK.number(cell)
+        if not stated:
+            raise InputError(f"{cell} has no unit; write one such as Mbit/s in the cell or the heading")
+        unit = stated[1] + ("ps" if stated[2].lower() == "ps" else "/s")
+        return _LINK.number(units.AMOUNT.parse(cell) * units.LINK.parse(f"1 {unit}"))
+
+    return table.parsed(source.heading, bytes_per_second)
+
+
+def _attendance(table: Table, source: Source) -> Floats:
+    """Bare numbers are percentages if any is over 1."""
+    bare = table.parsed(
+        source.heading, lambda cell: units.AMOUNT.parse(cell) if units.is_numeral(str(cell)) else np.nan
+    )
+    sign = "%" if (bare > 1).any() else ""
+    return table.parsed(
+        source.heading, lambda cell: _SHARE.number(f"{cell}{sign}" if units.is_numeral(str(cell)) else cell)
+    )
+
+
+def _zone(cell: object) -> str | None:
+    return None if _is_unreported(cell) else checked_zone(cell)
+
+
 def _first(parse: Callable[[object], float]) -> Parser:
     return lambda table, sources: table.parsed(sources[0].heading, parse)
 
@@ -233,6 +275,10 @@ PARSERS: dict[str, Parser] = {
     "schedule": _schedules,
     "cached_models": _models,
     "records_per_second": partial(_merged, name="records_per_second", read=_rate),
+    **{name: partial(_merged, name=name, read=_token_rate) for name in COLUMNS if "_tokens_" in name},
+    "link_bytes_per_second": partial(_merged, name="link_bytes_per_second", read=_link),
+    "attendance": partial(_merged, name="attendance", read=_attendance),
+    "timezone": partial(texts, parse=_zone),
     "derived_gpu_fraction": _first(units.FRACTION.parse),
 }
 

@@ -341,3 +341,56 @@ def test_a_format_1_file_opens_whatever_its_rows_carried():
     assert fleet["count (not used)"].tolist() == ["40", "60", "1"]
     assert fleet["Busy hours (not used)"].tolist() == ["9am-5pm"] * 3
     assert reasons(fleet) == ["fits", "unknown chip", "disk"]
+
+
+def two_macs(heading, cells):
+    return pd.DataFrame({"host": ["a", "b"], "memory": "16 GB", heading: cells})
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "column", "expected"),
+    [
+        ("link_bytes_per_second", ["100 Mbit/s", 5e6], "link_bytes_per_second", [12.5e6, 5e6]),
+        ("Link", ["100 Mbps", "5 MB/s"], "link_bytes_per_second", [12.5e6, 5e6]),
+        ("link_mbps", [100, 40], "link_bytes_per_second", [12.5e6, 5e6]),
+        ("Home link (Mbit/s)", [100, "1 Gbit/s"], "link_bytes_per_second", [12.5e6, 125e6]),
+        ("Link speed (MB/s)", [100, 5], "link_bytes_per_second", [100e6, 5e6]),
+        ("Link speed (Mb/s)", [100, 40], "link_bytes_per_second", [12.5e6, 5e6]),
+        ("Time Zone", ["europe/berlin", "UTC+5:30"], "timezone", ["Europe/Berlin", "UTC+05:30"]),
+        ("TZ", ["America/New York", "UTC"], "timezone", ["America/New_York", "UTC"]),
+        ("attendance", [0.8, 0], "attendance", [0.8, 0]),
+        ("Attendance", ["80%", 1], "attendance", [0.8, 1]),
+        ("Attendance (%)", [80, 100], "attendance", [0.8, 1]),
+        ("Prompt tok/s", [250, "1.2k tok/s"], "input_tokens_per_second", [250, 1200]),
+        ("prompt eval rate", ["250 tokens/s", 90], "input_tokens_per_second", [250, 90]),
+        ("Generation (tokens/sec)", [21, 8.5], "output_tokens_per_second", [21, 8.5]),
+        ("output_tokens_per_second", ["21 tok/s", 8.5], "output_tokens_per_second", [21, 8.5]),
+    ],
+)
+def test_links_zones_attendance_and_token_rates(heading, cells, column, expected):
+    fleet = mn.read_fleet(two_macs(heading, cells))
+    assert fleet[column].tolist() == expected
+    assert mn.read_fleet(fleet).equals(fleet)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "message"),
+    [
+        ("uplink", ["100 Mbit/s", "1 Gbit/s"], "one that a site shares goes in the scenario's sites"),
+        ("Bandwidth (Mbps)", [100, 50], "cannot tell whether 'Bandwidth (Mbps)' is link_bytes_per_second"),
+        ("Link speed", [100, 50], "100 has no unit"),
+        ("tok/s", [21, 9], "cannot tell whether 'tok/s' is output_tokens_per_second"),
+        ("timezone", ["Europe/Berln", "UTC"], "did you mean 'Europe/Berlin'"),
+    ],
+)
+def test_a_doubtful_link_zone_or_token_rate_is_asked_about(heading, cells, message):
+    with pytest.raises(mn.InputError, match=re.escape(message)):
+        mn.read_fleet(two_macs(heading, cells))
+
+
+def test_a_web_address_and_memory_bandwidth_are_no_link():
+    for heading, cells in {
+        "Link": ["https://a.example/1", None],
+        "Memory bandwidth": ["100 GB/s"] * 2,
+    }.items():
+        assert "link_bytes_per_second" not in mn.read_fleet(two_macs(heading, cells))
