@@ -36,9 +36,9 @@ def read_fields(path: Path) -> dict[str, Any]:
         raise InputError(f"format_version {version!r} needs a newer minions-nb")
     fleet = fields.get("fleet")
     if isinstance(fleet, list) and version == 1:
-        from .migrations import fleet_from_format_1  # pandas loads only for a scenario that has a fleet
+        from .migrations import from_format_1  # pandas loads only for a scenario that has a fleet
 
-        fields["fleet"] = fleet_from_format_1(fleet)
+        fields = from_format_1(fields)
     elif isinstance(fleet, dict) and isinstance(fleet.get("path"), str):
         fleet["path"] = beside(path.parent, "fleet", fleet["path"])
     for name in ("fleet", "model"):

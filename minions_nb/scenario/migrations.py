@@ -1,4 +1,4 @@
-"""Scenario files of earlier formats, brought up to this one. Every stored value is kept."""
+"""Scenario files of earlier formats, brought up to this one. Every value that was in use is kept."""
 
 from fractions import Fraction
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
+from ..read.chips import chip_name
 from ..read.inventory import read_fleet
 from ..read.matching import NOT_USED, meaning
 from ..read.memory import DERIVED_COLUMNS, available_bytes, numbers
@@ -20,9 +21,19 @@ _READ_BY_FORMAT_1 = {
 }
 
 
-def fleet_from_format_1(rows: Rows) -> Rows:
-    if not rows or not all(map(_was_saved, rows)):
-        return rows  # typed by hand, so every figure is the user's own
+def from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a file that lists its fleet."""
+    if not fields["fleet"] or not all(map(_was_saved, fields["fleet"])):
+        return fields  # typed by hand, so every figure is the user's own
+    fields = fields | {"fleet": _fleet(fields["fleet"])}
+    if isinstance(rates := fields.get("records_per_second"), dict):
+        # Where one chip had two spellings, format 1 used the last one's rate.
+        used = {chip_name(chip): rate for chip, rate in rates.items()}
+        fields["records_per_second"] = {chip: used[chip_name(chip)] for chip in rates}
+    return fields
+
+
+def _fleet(rows: Rows) -> Rows:
     rows = _with_derived_marks(rows)
     unusable = _unusable(pd.DataFrame(rows))
     return [

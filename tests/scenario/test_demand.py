@@ -122,3 +122,13 @@ def test_a_prompt_with_no_rate_is_not_free():
     with refused("input_tokens_per_second and output_tokens_per_second: no rate for Mac 1"):
         mn.forecast(CHAT.replace(input_tokens_per_second=None))
     assert not CHAT.replace(model=LLM.replace(name="another")).has_throughput
+
+
+def test_a_table_of_completions_under_everyday_headings():
+    job = {"available_memory_bytes": "16 GiB", "workers": 2, "model": LLM, "records": 10, "link": "1 Gbit/s"}
+    tokens = {"Prompt tokens": [4000, 8000], "Output tokens": 192, "Concurrency": 4}
+    needed = mn.budget(pd.DataFrame(job | tokens))["required_memory_bytes_per_worker"]
+    alone = mn.budget(pd.DataFrame(job | tokens).assign(Concurrency=1))["required_memory_bytes_per_worker"]
+    assert (needed - alone).tolist() == [3 * 4192 * 2**17, 3 * GIB]
+    with refused("did you mean 'context_tokens'"):
+        mn.budget(pd.DataFrame(job | tokens | {"n_ctx": 16384}))

@@ -140,6 +140,13 @@ def test_files_of_format_1_open_whole(name):
     assert mn.budget(s)[BOUND].item() == pytest.approx((10**9 + 10**6 * (2000 + 1536)) / 125e6)
 
 
+def test_format_1_opens_with_what_is_now_refused():
+    s = mn.read_scenario(ROOT / "tests/formats/1/two_spellings.toml")
+    assert s.records_per_second == {"M2": 4, "Apple M2": 4}
+    assert s.fleet["timezone (not used)"].tolist() == ["Pacific Standard Time", "CET"]
+    assert s.fleet["uplink (not used)"].tolist() == ["fibre", "100 Mbit/s"]
+
+
 def test_another_spelling_of_the_model_keeps_its_throughput():
     same = OFFICE.replace(model="sentence-transformers/all-mpnet-base-v2")
     assert same.records_per_second == OFFICE.records_per_second
