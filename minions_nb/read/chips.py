@@ -9,13 +9,16 @@ OTHER_CHIPS = (
 )
 OTHER_DEVICES = (
     r"ipad|iphone|apple ?tv|vision pro|\b(?:dell|lenovo|hp|hewlett|microsoft|asus|acer|samsung)\b|thinkpad"
-    r"|latitude|optiplex|elitebook|surface|chromebook|windows|linux|^pc$"
+    r"|latitude|optiplex|elitebook|surface|chromebook|windows|linux|vmware|^pc$"
 )
 # Apple silicon came in late 2020, with MacBookPro17, MacBookAir10, Macmini9 and iMac21.
 INTEL_MODELS = (
     rf"{OTHER_CHIPS}|mac.*\b20[01]\d\b"
+    r"|mac.*(?:retina|thunderbolt 3).*\b2020\b"
     r"|\b(?:macbookpro(?:\d|1[0-6])|macbookair\d|macmini[1-8]|imac(?:1?\d|20)|imacpro\d|macpro\d|macbook\d+),"
 )
+# Apple silicon needs macOS 11, which some tools report as 10.16.
+INTEL_SYSTEMS = r"^[a-z ]*10\.(?:[5-9]|1[0-5])(?!\d)|catalina|mojave|sierra"
 OTHER_SYSTEMS = (
     r"windows|\bwin ?(?:\d|$)|^10\.0\.\d{5}|linux|ubuntu|debian|rhel|red hat|centos|fedora|suse|amzn|rocky"
     r"|manjaro|nixos|bsd|chrome|android|\b(?:arch|pop|kali|sles|ios|ipados|tvos|visionos|ipad|iphone)\b"

@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..basics.arrays import Array, Flags, Floats
 from .cells import NO_VALUE
-from .chips import INTEL_MODELS, OTHER_CHIPS, OTHER_DEVICES, OTHER_SYSTEMS
+from .chips import INTEL_MODELS, INTEL_SYSTEMS, OTHER_CHIPS, OTHER_DEVICES, OTHER_SYSTEMS
 from .matching import meaning
 from .memory import numbers
 
-_YES, _NO = r"^(?:y|yes|true|1|1\.0)$", r"^(?:n|no|false|0|0\.0)$"
+_YES = r"^(?:y|yes|t|true|1|1\.0|x|✓|✔|✅|ja|oui|s[iíì]|sim|wahr|vrai|是)$"
+_NO = r"^(?:n|no|f|false|0|0\.0|✗|✘|❌|nein|nee|non|não|falsch|faux|否)$"
 _VERSION = re.compile(r"(?:mac ?os(?: x)?|os x)?[ a-z]*?(\d\d)(?!\d)")
 
 
@@ -62,6 +63,7 @@ class Machines:
             | self._says("apple_silicon", _NO)
             | self._says("intel", _YES)
             | self._says("os_version", f"{OTHER_SYSTEMS}|{OTHER_CHIPS}")
+            | self._says("os_version", INTEL_SYSTEMS)
             | self._says("model", OTHER_DEVICES)
             | (self._says("model", INTEL_MODELS) & ~self._says("chip", "."))
         )
@@ -70,8 +72,8 @@ class Machines:
         """A file that says nothing of any chip is taken to list Apple silicon."""
         if any(texts for _, texts in self._columns.get("chip", ())):
             return ~self._says("chip", ".")
-        known = self._says("architecture", ".") | self._says("apple_silicon", ".")
-        return np.asarray(~known & known.any())
+        known = self._says("architecture", ".") | self._says("apple_silicon", f"{_YES}|{_NO}|apple|^m\\d")
+        return np.asarray(~known & (known | self._says("apple_silicon", ".")).any())
 
     def left_out(self) -> dict[str, Flags]:
         """The hosts that can take no job, each under the first reason that it has."""

@@ -394,3 +394,19 @@ def test_a_web_address_and_memory_bandwidth_are_no_link():
         "Memory bandwidth": ["100 GB/s"] * 2,
     }.items():
         assert "link_bytes_per_second" not in mn.read_fleet(two_macs(heading, cells))
+
+
+@pytest.mark.parametrize(
+    ("heading", "fine", "other", "reason"),
+    [
+        ("Apple Silicon", "Ja", "Nein", "not Apple silicon"),
+        ("Apple Silicon", "✓", "✗", "not Apple silicon"),
+        ("Apple Silicon", "Yes", "ask IT", "unknown chip"),
+        ("OS", "macOS 11.7.10", "macOS 10.15.7", "not Apple silicon"),
+        ("Model", "MacBook Air (M1, 2020)", "MacBook Air (Retina, 13-inch, 2020)", "not Apple silicon"),
+        ("Model", "Mac14,2", "VMware7,1", "not Apple silicon"),
+    ],
+)
+def test_other_signs_that_a_host_lacks_apple_silicon(heading, fine, other, reason):
+    fleet = mn.read_fleet(pd.DataFrame({"host": ["a", "b"], "RAM": 16, heading: [fine, other]}))
+    assert reading(fleet).notes == (f"Left out ({reason}): b.",)
