@@ -104,7 +104,7 @@ class Table:
 
     def rows(self, chosen: ArrayLike) -> str:
         """The chosen rows as a message cites them: `rows 2, 4`."""
-        labels = self.frame.index[np.asarray(chosen)]
+        labels = self.frame.index[np.asarray(chosen)].unique()  # a row may stand for several Macs
         return f"{'rows' if len(labels) > 1 else 'row'} {listed(labels)}"
 
     def _decimal_mark(self, name: str, doubtful: NDArray[np.bool_], whole: bool) -> str:

@@ -18,6 +18,7 @@ from .cells import Table
 _SHORT_DATES = ("%m/%d/%y", "%m-%d-%y", "%m.%d.%y", "%d/%m/%y", "%d-%m-%y", "%d.%m.%y", "%d-%b-%y")
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S.%f", "%H:%M:%S,%f", "%H:%M")
 _CLOCKS_OF_12 = ("%I:%M:%S %p", "%I:%M:%S.%f %p", "%I:%M %p", "%I:%M:%S%p", "%I:%M%p", "%I %p")
+_LOG_DATE = r"^(\d\d)/([A-Za-z]{3})/(\d{4})[: ]"
 
 
 def is_time_of_day(text: str) -> bool:
@@ -84,6 +85,10 @@ def only_reading(table: Table, cells: pd.Series, readings: list[pd.DatetimeIndex
 
 
 def _in_western_marks(cells: "pd.Series[str]") -> "pd.Series[str]":
+    if re.match(_LOG_DATE, cells.iloc[0]):  # a web server joins the date to the time with a colon
+        codes, distinct = pd.factorize(cells)
+        spaced = distinct.str.replace(_LOG_DATE, r"\1-\2-\3 ", regex=True)
+        return pd.Series(spaced[codes], cells.index)
     if "年" in cells.iloc[0]:
         return cells.str.replace("日", " ").str.replace("[年月]", "-", regex=True).str.strip()
     return cells

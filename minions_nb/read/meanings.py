@@ -19,6 +19,7 @@ _DELAYS = {"latency", "duration", "elapsed", "quantile", "bucket", "ms", "second
 _DELAYS |= {"p50", "p90", "p95", "p99"}
 _OTHER_MEASURES = {"token", "tokens", "byte", "bytes", "kb", "mb", "gb", "cpu", "memory", "percent"}
 _OTHER_MEASURES |= {"word", "char", "character", "retry"}
+_OTHER_MEASURES |= {"kib", "mib", "gib", "tb", "bit", "bits", "kbit", "mbit", "gbit", "kbps", "mbps", "gbps"}
 _SCALES = {"k": 1e3, "thousand": 1e3, "thousands": 1e3, "million": 1e6, "millions": 1e6}
 _A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ %]*"  # digits, and any unit
 # One rate or increase of one metric, which may be summed. Anything more can change its unit.
@@ -83,6 +84,8 @@ def stated_meaning(heading: str, cells: pd.Series) -> Meaning:
         return _query_meaning(text.replace(" ", ""))
     words = key(text.replace("/", " per "))
     scale = next((_SCALES[word] for word in words.split("_") if word in _SCALES), 1)
+    if re.search(r"(?:[('’]000s?|[x×] ?1[,.]?000|\b1[,.]?000s)(?![\d,.])", text):
+        scale = 1e3
     if prefix := re.search(r"(?<![A-Za-z])([kKMm]) ?(?i:req|rec|ops|msg|evt|doc|[rq]p[smh]\b)", text):
         scale = 1e-3 if prefix[1] == "m" else units.AMOUNT.parse("1" + prefix[1])
     # As in per_minute, per_5_min or rpm.

@@ -15,11 +15,11 @@ _ROWS = re.compile(
 )
 _MORE = re.compile(
     "(odata|has|links?)?next(page|results)?(link|token|cursor|url|uri|href|marker|offset|key)?|"
-    "(has)?more(results|pages|data)?|(is)?truncated|continue|(continuation|skip)token"
+    "(has)?more(results|pages|data|tofollow)?|(is)?truncated|continue|(continuation|skip)token"
 )
 _EARLIER = re.compile("(has)?prev(ious)?(page|results)?(link|token|cursor|url|href)?|offset")
 _ROW_COUNT = re.compile(
-    "(odata)?count|total(count|results|size|items|records|elements|rows|entries|hosts|devices)?"
+    "(odata)?count|rows|(num|record|row|result|item)s?(count|total|found)|total(count|results|size|items|records|elements|rows|entries|hosts|devices)?"
 )
 _PAGE_COUNT = re.compile("totalpages|pagecount|numpages|lastpage")
 

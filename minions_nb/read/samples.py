@@ -15,12 +15,13 @@ Nanoseconds = NDArray[np.int64]
 
 
 class Samples(NamedTuple):
-    """One series, in order of time. A missing value is NaN."""
+    """One series, in order of time. A missing value is NaN. A label tells it from others in its column."""
 
     name: str
     nanoseconds: Nanoseconds
     numbers: NDArray[np.float64]
     meaning: Meaning
+    label: str = ""
 
 
 class Counted(NamedTuple):

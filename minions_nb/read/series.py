@@ -1,6 +1,8 @@
 """The series in a table: side by side in columns, or stacked under labels."""
 
+import re
 from collections.abc import Iterable
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from .meanings import (
     is_delay,
     is_other_measure,
     is_query,
+    is_value_heading,
     may_be_running_total,
     stated_meaning,
 )
@@ -29,6 +32,8 @@ ASK_VALUES = f"{_ASK_AMOUNTS}, values='counter' (a running total)"
 _ASK_SUM = "sum_series=True to add them up"
 _SERIES_WORDS = {"pod", "container", "instance", "host", "hostname", "node", "replica", "server", "service"}
 _SERIES_WORDS |= {"job", "series", "metric"}
+_SUM_OF_TIMES = re.compile(r"[\w:]+seconds_sum\b")  # a Prometheus histogram's
+_TOTAL_WORDS = {"total", "totals", "sum", "all", "overall", "aggregated", "aggregate", "combined"}
 _HOUR = 3600 * 10**9
 Rows = NDArray[np.intp]
 
@@ -53,16 +58,28 @@ class Stacks(NamedTuple):
     """The rows of each series, in order of time.
 
     told_apart: whether each row's series is known, as a counter needs.
+    labels: each series' labels, where it has any.
     """
 
     rows: list[Rows]
     told_apart: bool = True
+    labels: tuple[str, ...] = ()
 
 
 def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str]:
     """The columns to read, of those that could be."""
     names = [name for name in names if not is_other_measure(name)] or names
-    if len(names) == 1 or choices.sum_series:
+    if len(names) == 1:
+        return names
+    if choices.sum_series:
+        stated = [name for name in names if stated_meaning(name, pd.Series()).kind]
+        if stated and (
+            others := [name for name in names if name not in stated and not is_value_heading(name)]
+        ):
+            raise InputError(
+                f"{stated[0]!r} counts records and {others[0]!r} may not, so they are not added up; "
+                "pass column= with text that only the headings to add hold"
+            )
         return names
     offers = [choices.ask_column(names), _ASK_SUM]
     if choices.may_be_log:
@@ -85,7 +102,9 @@ def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> 
     by = next((by for by in candidates if by and not cells[by].assign(_=moments).duplicated().any()), [])
     if choices.sum_series:
         keys = [cells[name] for name in by] or [moments.groupby(moments).cumcount()]
-        return Stacks([order[rows] for rows in moments.groupby(keys).indices.values()], told_apart=bool(by))
+        groups = moments.groupby(keys).indices
+        names = tuple(str(group) for group in groups) if by else ()
+        return Stacks([order[rows] for rows in groups.values()], bool(by), names)
     offers = [_ASK_SUM]
     if choices.may_be_log and not is_sampled(times.nanoseconds):
         offers.insert(0, ASK_REQUESTS)
@@ -119,7 +138,10 @@ def read_series(
     if values is None and (meaning.kind is None or is_other_measure(name)):
         raise InputError(_ask(name, times, choices, stacks.told_apart))
     numbers = _numbers(table, name, whole=meaning.kind != "rate")
-    series = [Samples(name, times.nanoseconds[rows], numbers[rows], meaning) for rows in stacks.rows]
+    series = [
+        Samples(name, times.nanoseconds[rows], numbers[rows], meaning, label)
+        for rows, label in zip(stacks.rows, stacks.labels or repeat(""), strict=False)
+    ]
     series = [one for one in series if not np.isnan(one.numbers).all()]
     is_doubtful = values is None and meaning.kind == "count" and stacks.told_apart and not is_query(name)
     if is_doubtful and any(may_be_running_total(one.numbers[~np.isnan(one.numbers)]) for one in series):
@@ -130,8 +152,28 @@ def read_series(
     return series
 
 
+def without_their_total(series: list[Samples]) -> tuple[list[Samples], list[str]]:
+    """The series less one that is named as their total and adds up to it, with a note."""
+    names = [one.label or one.name for one in series]
+    named = [at for at, name in enumerate(names) if not _TOTAL_WORDS.isdisjoint(key(name).split("_"))]
+    if len(named) > 1:  # such as requests_total for each pod
+        named = [at for at in named if key(names[at]) in _TOTAL_WORDS]
+    if len(named) != 1 or len(series) == 1:
+        return series, []
+    [at] = named
+    sums = [np.nansum(one.numbers) * one.meaning.scale for one in series]
+    if np.isclose(2 * sums[at], sum(sums), rtol=0.005):
+        return series[:at] + series[at + 1 :], [f"Left out {names[at]!r}, which is the total of the others."]
+    if key(names[at]) in _TOTAL_WORDS:
+        raise InputError(
+            f"{names[at]!r} is named as a total, but the other series do not add up to it; "
+            f"pass column={names[at]!r} to read it alone"
+        )
+    return series, []
+
+
 def refuse_delays(names: list[str]) -> None:
-    if delays := [name for name in names if is_delay(name) and is_query(name)]:
+    if delays := [name for name in names if is_delay(name) and (is_query(name) or _SUM_OF_TIMES.match(name))]:
         raise InputError(
             f"{delays[0]!r} measures time, such as latency, and not arrivals; "
             "export the rate of a counter of requests"

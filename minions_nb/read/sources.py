@@ -1,6 +1,5 @@
 """The formats that monitors, load testers and web servers write, each as a table and what it holds."""
 
-import io
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,15 +11,23 @@ import pandas as pd
 from ..basics import human
 from ..basics.errors import InputError, listed
 from .cells import Table
-from .dates import in_layout
 from .files import decode, read_bytes
-from .table import MOST_BYTES, from_frame, read_table
+from .table import MOST_BYTES, read_table
 from .times import is_time_heading
 
-# The common log format. The combined format, and most custom ones, add fields at either end.
-_ACCESS_TIME = r"\[(?P<time>\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4})\]"
-_ACCESS_LINE = _ACCESS_TIME + r'(?: "(?P<method>[A-Z]+) (?P<path>[^ ?"]*))?'
-_LOCUST_HEADER = "Timestamp,User Count,"
+_REQUEST = r'(?P<method>[A-Z]+) (?:\w+://[^/ ]+)?(?P<path>[^ ?"]*)'
+_ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+Z"
+# What marks each kind of access log, and the pattern of its lines.
+_ACCESS_LOGS = {
+    # The common log format, with any fields at either end; HAProxy, Envoy and Python's servers are like it.
+    r'\[(?:\d\d/\w{3}/\d{4}[: ]|\d{4}-\d\d-\d\dT)\d\d:[^]]+\] (?:"|[^\n",]* "[A-Z]+ /)': (
+        rf'\[(?P<time>\d\d/\w{{3}}/\d{{4}}[: ][\d:.]+(?: [-+]\d{{4}})?|{_ISO_TIME})\](?:[^"]*"{_REQUEST})?'
+    ),
+    # AWS's load balancers.
+    rf"\A(?:\w+ )?{_ISO_TIME} \S+ \S+:\d+ ": rf'^(?:\w+ )?(?P<time>{_ISO_TIME})(?:[^"]*"{_REQUEST})?',
+    # The W3C format, of IIS and CloudFront.
+    r"#Fields: date\stime\s": (r"^(?P<time>\d{4}-\d\d-\d\d\s[\d:.]+)(?:.*?\s(?P<path>/\S*))?"),
+}
 Page = dict[str, object]
 
 
@@ -69,10 +76,9 @@ _TOOLS = (
 
 def read_source(path: Path, sheet: str | None) -> Source:
     head = _head(path)
-    if re.search(_ACCESS_TIME + ' "', head):
-        return _access_log(decode(read_bytes(path, MOST_BYTES)))
-    if _LOCUST_HEADER in head:  # its headings include 50% and 95%, which the table reader takes for data
-        return Source(_locust_table(decode(read_bytes(path, MOST_BYTES))))
+    for mark, pattern in _ACCESS_LOGS.items():
+        if re.search(mark, head):
+            return _access_log(decode(read_bytes(path, MOST_BYTES)), pattern)
     pages: list[Page] = []
 
     def unwrap(document: object) -> object:
@@ -120,24 +126,20 @@ def _head(path: Path) -> str:
     return ""
 
 
-def _locust_table(text: str) -> Table:
-    try:
-        frame = pd.read_csv(io.StringIO(text[text.index(_LOCUST_HEADER) :]))
-    except ValueError as error:
-        raise InputError(f"not a readable table: {error}") from None
-    return from_frame(frame.set_axis(range(2, len(frame) + 2)))
-
-
-def _access_log(text: str) -> Source:
-    lines = pd.Series(text.split("\n"), dtype="str")
+def _lines(text: str) -> "pd.Series[str]":
+    lines = pd.Series(text.split("\n"), dtype="str").str.strip()
     lines.index += 1
-    frame = lines[lines.str.strip() != ""].str.extract(_ACCESS_LINE)
+    return lines[lines != ""]
+
+
+def _access_log(text: str, pattern: str) -> Source:
+    lines = _lines(text)
+    frame = lines[~lines.str.startswith("#")].str.extract(pattern)
     notes = ["Read as a web access log."]
     if len(unread := frame.index[frame["time"].isna()]):
         notes.append(f"Left out {human.plural(len(unread), 'line')} with no time: {listed(unread)}.")
     frame = frame.drop(unread)
-    codes, distinct = pd.factorize(frame["time"])
-    frame["time"] = in_layout(pd.Series(distinct), "%d/%b/%Y:%H:%M:%S %z")[codes]
+    frame["time"] = frame["time"].str.replace("\t", " ")
     return Source(Table(frame, notes=notes), "requests", time_column="time")
 
 

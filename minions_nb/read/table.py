@@ -25,6 +25,11 @@ from .totals import without_totals
 
 MOST_BYTES = 1_000_000_000
 _HEAD_ROWS = 60  # the header is looked for among these
+# Headings that start with a digit: a percentile, a status, an address, `2FA` or `5 min load`.
+_NUMBERED_HEADING = re.compile(
+    r"(?i)[\d.]+ ?%.*|[1-5](?:\d\d|xx)|\d+(?:\.\d+){3}(?::\d+)?|\d+(?:st|nd|rd|th|xx|fa)\b.*"
+    r"|\d+[- ]?[a-z]+ [a-z ]+"
+)
 
 
 class _Header(NamedTuple):
@@ -66,7 +71,7 @@ def read_table(
     if suffix in (".jsonl", ".ndjson"):
         lines = (line if line.strip() else "{}" for line in re.split(r"\r\n?|\n", text.rstrip()))
         return without_totals(_records([parse_json("[" + ",\n".join(lines) + "]")], is_heading))
-    if suffix == ".json":
+    if suffix == ".json" or re.match(r'\s*(?:\[\s*)?\{\s*"', text):  # as servers write to a .log
         return without_totals(_records(parse_json_documents(text), is_heading, unwrap))
     return without_totals(_delimited(text, is_heading))
 
@@ -112,9 +117,11 @@ def _header_row(rows: Sequence[Sequence[str]], is_heading: IsHeading) -> _Header
     for position, row in enumerate(rows):
         cells = [cell for cell in row if cell.strip()]
         if cells and len(cells) >= min(2, widest):
+            known = sum(map(is_heading, cells))
             # A row of headings holds no figures, which tells it from "Exported at, 2026-01-05".
-            wordy = not any(cell.strip()[0].isdigit() for cell in cells)
-            score = 2 + min(3, sum(map(is_heading, cells))) if wordy else 1
+            figures = [cell for cell in map(str.strip, cells) if cell[0].isdigit()]
+            wordy = not figures or (known > 0 and all(map(_NUMBERED_HEADING.fullmatch, figures)))
+            score = 2 + min(3, known) if wordy else 1
             if score > best.score:
                 best = _Header(score, position)
     return best

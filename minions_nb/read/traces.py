@@ -13,7 +13,16 @@ from .files import PathLike, as_path
 from .meanings import holds_rates, is_numeric, is_query, is_value_heading
 from .readings import noted
 from .samples import Counted, Samples, count_requests, count_samples, is_sampled
-from .series import ASK_REQUESTS, ASK_VALUES, Choices, choose_columns, read_series, refuse_delays, unstack
+from .series import (
+    ASK_REQUESTS,
+    ASK_VALUES,
+    Choices,
+    choose_columns,
+    read_series,
+    refuse_delays,
+    unstack,
+    without_their_total,
+)
 from .sources import Source, as_its_tool_means, read_source
 from .steps import as_load, step_length
 from .table import from_frame
@@ -66,13 +75,14 @@ def read_load(
         may_be_log = values is None and not columns and not source.on_grid
         choices = Choices(values, wanted, bool(sum_series), may_be_log)
         series = _series(replace(source, table=table), times, clock, columns, choices)
+        series, left_out = without_their_total(series)
         if series:
             on_grid = source.on_grid or is_query(series[0].name)
             counted = count_samples(series, step.value, on_grid, gaps)
         else:
             counted = count_requests(times.nanoseconds, step.value)
     taken = dict.fromkeys(clock, "time") | taken | {one.name: str(one.meaning.kind) for one in series}
-    notes = [*table.notes, *_describe(series)]
+    notes = [*table.notes, *left_out, *_describe(series)]
     if counted.gaps:
         notes.append(f"{_describe_gaps(counted, times)} {_GAPS[gaps]}")
         if gaps == "unknown":

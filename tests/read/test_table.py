@@ -139,3 +139,22 @@ def test_a_page_saved_twice_does_not_stand_for_another(write):
 def test_records_one_after_another_keep_their_lists(write, copies):
     text = json.dumps({"kind": "host", "spec": A | {"disks": [{"free": 5}]}}) * copies
     assert read(write("a.json", text)).frame["spec.disks"].tolist() == [[{"free": 5}]] * copies
+
+
+@pytest.mark.parametrize("title", ["", "Our Macs,London\nExported,2026-01-05\n"])
+@pytest.mark.parametrize("heading", ["50%", "99.9%", "2xx", "503", "10.0.0.1:9090", "2FA", "5 min load"])
+def test_a_heading_may_start_with_a_digit(write, title, heading):
+    frame = read(write("a.csv", f"{title}host,ram,{heading}\na,16,1\nb,8,2\n")).frame
+    assert frame.to_dict("list") == {"host": ["a", "b"], "ram": ["16", "8"], heading: ["1", "2"]}
+
+
+def test_a_row_that_stands_for_several_macs_is_named_once(write):
+    table = read(write("a.csv", "host,ram\na,16\nb,8\n"))
+    table.frame = table.frame.iloc[[0, 0, 0, 1]]
+    assert table.rows([True, True, True, False]) == "row 2"
+
+
+@pytest.mark.parametrize("facts", [{"rows": 50}, {"numFound": 50}, {"more_to_follow": True}])
+def test_other_signs_of_more_pages(write, facts):
+    with refused("only part of a paged reply"):
+        read(write("a.json", json.dumps({"response": {"devices": [A, B], **facts}})))

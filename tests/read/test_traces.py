@@ -427,3 +427,61 @@ def test_each_offer_works(write, text, total):
 def test_a_spreadsheet_drops_zeros(times):
     load = mn.read_load(pd.DataFrame({"time": times}), 30)
     assert (load.tolist(), load.index[0]) == ([1] * 4, pd.Timestamp("2026-03-13 23:59"))
+
+
+SERVER_LOGS = {
+    "IIS": ("#Fields: date time s-ip cs-method cs-uri-stem", "{t:%Y-%m-%d %H:%M:%S} 10.0.0.1 GET {path}"),
+    "CloudFront": ("#Fields: date time x-edge-location cs-uri-stem", "{t:%Y-%m-%d\t%H:%M:%S}\tLAX\t{path}"),
+    "ALB": ("", 'h2 {t:%Y-%m-%dT%H:%M:%S.%f}Z app/a/1 10.0.0.1:28 - 200 "GET https://a:443{path} HTTP/2"'),
+    "Envoy": ("", '[{t:%Y-%m-%dT%H:%M:%S}.000Z] "POST {path} HTTP/2" 204 - 154'),
+    "HAProxy": ("", 'haproxy[1]: 10.0.1.2:33 [{t:%d/%b/%Y:%H:%M:%S}.000] in a/b 200 "GET {path} HTTP/1.1"'),
+    "Flask": ("", '10.0.0.1 - - [{t:%d/%b/%Y %H:%M:%S}] "GET {path} HTTP/1.1" 200 -'),
+    "nginx as JSON": ("", '{{"time_local": "{t:%d/%b/%Y:%H:%M:%S} +0100", "uri": "{path}", "status": 200}}'),
+}
+
+
+@pytest.mark.parametrize("server", SERVER_LOGS)
+def test_other_servers_logs(write, server):
+    heading, line = SERVER_LOGS[server]
+    rows = (line.format(t=t, path="/embed" if t.second == 31 else "/") for t in MOMENTS)
+    path = write("access.log", lines(heading, rows).lstrip())
+    assert mn.read_load(path, 60).tolist() == [3, 2, 0, 1]
+    assert mn.read_load(path, column="/embed").sum() == 3
+
+
+def each_minute(**columns):
+    return pd.DataFrame({"time": pd.date_range(START, periods=3, freq="min"), **columns})
+
+
+def test_a_total_is_not_added_to_its_parts():
+    wide = each_minute(a=[1, 1, 1], b=[0, 2, 1], Total=[1, 3, 2])
+    for frame in (wide, wide.melt("time", var_name="pod")):
+        load = mn.read_load(frame, values="rate", sum_series=True)
+        assert load.sum() == pytest.approx(360)
+        assert "Left out 'Total'" in str(reading(load))
+        assert mn.read_load(frame, values="rate", column="Total").sum() == pytest.approx(360)
+    with refused("do not add up to it"):
+        mn.read_load(wide.assign(Total=9), values="rate", sum_series=True)
+    counters = each_minute(a_total=[0, 1, 2], b_total=[0, 1, 2])
+    assert mn.read_load(counters, values="counter", sum_series=True).sum() == pytest.approx(4)
+
+
+def test_only_like_columns_are_added_up():
+    with refused("'replicas' may not"):
+        mn.read_load(each_minute(rps=1, replicas=7), values="rate", sum_series=True)
+
+
+@pytest.mark.parametrize("scale", ["('000)", "(000s)", "(x1000)", "× 1,000"])
+def test_a_heading_may_state_thousands_in_figures(scale):
+    assert mn.read_load(each_minute(**{f"Requests per minute {scale}": 2})).sum() == pytest.approx(6000)
+
+
+@pytest.mark.parametrize("heading", ["MiB/s", "Mbit/s", "bits per second"])
+def test_bandwidth_is_not_taken_for_arrivals(heading):
+    with refused("does not say how"):
+        mn.read_load(each_minute(**{heading: 2}))
+
+
+def test_a_histograms_sum_of_times_is_not_taken_for_arrivals():
+    with refused("measures time"):
+        mn.read_load(each_minute(request_duration_seconds_sum=[1, 2, 3]), values="counter")
