@@ -11,7 +11,7 @@ from ..basics import units
 from ..basics.errors import InputError, expect, located, unknown
 from ..basics.fields import Field, Record
 from .files import STARTER, PathLike
-from .modules import measure
+from .modules import Sizes, measure
 from .weights import Repository
 
 
@@ -31,6 +31,16 @@ class Model(Record):
     )
     kv_window_tokens = Field[int | None]("Their window", units.TOKENS, default=None, positive=True)
     kv_state_bytes = Field[int | None]("Fixed state of linear-attention layers", units.MEMORY, default=None)
+
+    def conflicts(self) -> list[str]:
+        if (self.kv_window_bytes_per_token is None) != (self.kv_window_tokens is None):
+            return ["give kv_window_bytes_per_token and kv_window_tokens together"]
+        has_other_layers = self.kv_window_bytes_per_token or self.kv_state_bytes
+        if self.kv_bytes_per_token is None and has_other_layers:
+            return ["kv_bytes_per_token: is missing; give 0 if no layer keeps every token"]
+        if self.kv_bytes_per_token == 0 and not has_other_layers:
+            return ["kv_bytes_per_token: can be 0 only beside kv_window_bytes_per_token or kv_state_bytes"]
+        return []
 
     def __str__(self) -> str:
         return self.name
@@ -58,6 +68,10 @@ def catalogue() -> tuple[Model, ...]:
         )
 
 
+def _named(name: str, sizes: Sizes) -> Model:
+    return Model(name, sizes.download_bytes, sizes.weight_bytes, sizes.vector_dimensions, *sizes.cache)
+
+
 def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision: str | None = None) -> Model:
     """Sizes of a model in a folder, the catalogue or the Hub. Only small files are downloaded.
 
@@ -72,7 +86,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
             files = {
                 p.relative_to(folder).as_posix(): p.stat().st_size for p in folder.rglob("*") if p.is_file()
             }
-            return Model(folder.resolve().name, *measure(Repository(files, folder.joinpath), weights))
+            return _named(folder.resolve().name, measure(Repository(files, folder.joinpath), weights))
         if isinstance(name_or_folder, os.PathLike) or name.startswith((".", "/", "~")):
             raise InputError("no such folder")
         for model in catalogue():
@@ -83,7 +97,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
             raise InputError(f"{unknown(name, short_names, 'model')} (a Hub name is 'publisher/model')")
         from .hub import measure_on_hub
 
-        return Model(name, *measure_on_hub(name, weights, revision))
+        return _named(name, measure_on_hub(name, weights, revision))
 
 
 def as_model(value: object) -> Model:

@@ -5,7 +5,9 @@ import re
 from typing import NamedTuple
 
 from ..basics.errors import InputError
-from .weights import Repository, has_weights, weight_bytes
+from .attention import Cache, kv_cache
+from .gguf import gguf_config
+from .weights import Repository, has_weights, weight_files
 
 _TOKENIZER = (
     "vocab.txt",
@@ -25,11 +27,13 @@ class Sizes(NamedTuple):
     download_bytes: the weights, with the configuration and tokenizer that a load also fetches.
     weight_bytes: one whole set of weights.
     vector_dimensions: the width of an embedding, or None if the model states none.
+    cache: the KV cache of a model that generates text.
     """
 
     download_bytes: int
     weight_bytes: int
     vector_dimensions: int | None
+    cache: Cache
 
 
 def _token_width(module: Repository) -> int | None:
@@ -51,6 +55,13 @@ def _pooled_width(module: Repository, token_width: int | None) -> int | None:
     return None if width is None else width * (1 if isinstance(modes, str) else len(modes))
 
 
+def _cache(module: Repository, first_file: str) -> Cache:
+    """A GGUF file describes itself, where it is at hand."""
+    is_at_hand = first_file.endswith(".gguf") and module.sizes[first_file] <= module.most_graph_bytes
+    own = gguf_config(module.fetch(first_file)) if is_at_hand else {}
+    return kv_cache(own or module.json("config.json"))
+
+
 def _modules(repository: Repository) -> list[tuple[str, str]]:
     """Each module's folder and kind, in order. The top folder is "", however it is written."""
     modules = [
@@ -64,11 +75,12 @@ def _measure(repository: Repository, wanted: str | None) -> Sizes:
     (main, _), *later = _modules(repository)
     folders = {"", main, *(folder for folder, _ in later)}
     module = repository.under(main, without=folders - {""})
-    weights, width = weight_bytes(module, wanted), _token_width(module)
+    files, width = weight_files(module, wanted), _token_width(module)
+    weights, cache = module.bytes_of(files), _cache(module, min(files))
     for folder, kind in later:
         module = repository.under(folder)
         if kind == "Dense" or (folder not in ("", main) and has_weights(module)):
-            weights += weight_bytes(module)
+            weights += module.bytes_of(weight_files(module))
         if kind == "Pooling":
             width = _pooled_width(module, width)
         elif kind == "Dense":
@@ -80,7 +92,7 @@ def _measure(repository: Repository, wanted: str | None) -> Sizes:
         for folder, name in map(posixpath.split, repository.sizes)
         if folder in folders and (_CONFIG.fullmatch(name) or name in _TOKENIZER)
     )
-    return Sizes(weights + repository.bytes_of(support), weights, width)
+    return Sizes(weights + repository.bytes_of(support), weights, width, Cache() if width else cache)
 
 
 def measure(repository: Repository, wanted: str | None) -> Sizes:

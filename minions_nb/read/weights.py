@@ -37,7 +37,7 @@ class Repository(NamedTuple):
 
     sizes: each file's bytes, or 0 where they are unknown.
     fetch: gives a local copy of a file.
-    most_graph_bytes: the largest ONNX graph that is worth fetching.
+    most_graph_bytes: the largest ONNX graph, or GGUF file, that is worth fetching to look inside.
     """
 
     sizes: Mapping[str, int]
@@ -205,11 +205,12 @@ def has_weights(repository: Repository) -> bool:
     return bool(_weight_sets(repository, None))
 
 
-def weight_bytes(repository: Repository, wanted: str | None = None) -> int:
-    """The size of one whole set of weights. `wanted` is a part of its name."""
+def weight_files(repository: Repository, wanted: str | None = None) -> set[str]:
+    """One whole set of weights. `wanted` is a part of its name."""
     sets = _weight_sets(repository, wanted)
     name = _one_of(_preferred(repository, sets) if wanted is None else _matching(list(sets), wanted))
-    size = repository.bytes_of(_whole_set(repository, name, sets[name]))
+    files = _whole_set(repository, name, sets[name])
+    size = repository.bytes_of(files)
     if wanted is None:
         _one_of([name, *_rivals(repository, sets, name, size)])
     if name.endswith(".onnx"):
@@ -220,4 +221,4 @@ def weight_bytes(repository: Repository, wanted: str | None = None) -> int:
         raise InputError(
             f"cannot tell whether the weights are {name} alone, or in {listed(strays)}; {BY_HAND}"
         )
-    return size
+    return files

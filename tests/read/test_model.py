@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,8 +9,9 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.read.model import catalogue
-from minions_nb.read.weights import Repository, weight_bytes
-from tests.common import FOUR, ROOT, python, refused
+from minions_nb.read.modules import measure
+from minions_nb.read.weights import Repository, weight_files
+from tests.common import FOUR, GIB, ROOT, python, refused
 
 LOADED = list(csv.DictReader((ROOT / "tests/cases/models.csv").read_text().splitlines()))
 MB, GB = 10**6, 10**9
@@ -216,10 +218,181 @@ def test_doubtful_weights_are_refused(folder, files, message):
 
 def test_a_large_remote_graph_is_not_fetched():
     sizes = {"model.onnx": GB, "model.onnx_data": GB}
-    assert weight_bytes(Repository(sizes, pytest.fail, most_graph_bytes=MB)) == 2 * GB
+    assert weight_files(Repository(sizes, pytest.fail, most_graph_bytes=MB)) == sizes.keys()
 
 
 def test_a_later_module_is_never_taken_for_the_model(folder):
     modules = [{"path": ".", "type": "m.Transformer"}, {"path": "norm", "type": "m.LayerNorm"}]
     files = {"modules.json": modules, "onnx/model.onnx": graph(), "norm/model.safetensors": MB // 2}
     assert mn.read_model(folder(files)).weight_bytes == 1.5 * MB
+
+
+def decoder(family, layers, heads, kv_heads, **more):
+    shape = {"num_hidden_layers": layers, "num_attention_heads": heads, "num_key_value_heads": kv_heads}
+    return {"architectures": ["AnyForCausalLM"], "model_type": family, **shape, **more}
+
+
+def completions(model, **changes):
+    job = {"records": 10, "input_tokens_per_record": 100, "output_tokens_per_record": 28} | changes
+    return mn.Scenario(available_memory_bytes=["64 GiB"], model=model, shared_bytes_per_second=1e9, **job)
+
+
+def cache_mib(model, tokens, **changes):
+    room = mn.headroom(completions(model, context_tokens=tokens, **changes))
+    return room["kv_cache_memory_bytes"].item() / 2**20
+
+
+def with_config(folder, config):
+    return mn.read_model(folder({"config.json": config, "model.safetensors": GIB}))
+
+
+LLAMA_3 = decoder("llama", 32, 32, 8, hidden_size=4096)
+DEEPSEEK_R1 = decoder("deepseek_v3", 61, 128, 128, hidden_size=7168, kv_lora_rank=512, qk_rope_head_dim=64)
+GEMMA_3 = {
+    "architectures": ["Gemma3ForConditionalGeneration"],
+    "text_config": decoder("gemma3_text", 62, 32, 16, hidden_size=5376, head_dim=128, sliding_window=1024),
+}
+LINEAR = {"num_key_heads": 16, "num_value_heads": 32, "key_head_dim": 128, "value_head_dim": 128}
+QWEN_3_NEXT = decoder("qwen3_next", 48, 16, 2, head_dim=256, linear_conv_kernel_dim=4) | {
+    f"linear_{key}": value for key, value in LINEAR.items()
+}
+MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 8, "mamba_d_state": 16, "mamba_n_groups": 1, "mamba_d_conv": 4}
+
+
+def test_the_cache_matches_the_logs_of_llama_cpp(folder):
+    assert cache_mib(with_config(folder, LLAMA_3), 8192) == 1024
+    assert cache_mib(with_config(folder, DEEPSEEK_R1), 16_384) == 1098
+    gemma = with_config(folder, GEMMA_3)
+    no_window = gemma.kv_bytes_per_token + gemma.kv_window_bytes_per_token
+    assert cache_mib(gemma, 32_768, kv_bytes_per_token=no_window) == 15_872
+    assert cache_mib(gemma, 32_768) == 2560 + 416  # 10 layers keep all, and 52 keep 1,024 tokens
+
+
+def small(family, **more):
+    """Twelve layers of 256 bytes a token."""
+    return decoder(family, 12, 4, 2, hidden_size=128, head_dim=32, **more)
+
+
+@pytest.mark.parametrize(
+    ("config", "full_layers"),
+    [
+        (small("mistral", sliding_window=64), 0),
+        (small("mistral", sliding_window=None), 12),
+        (small("qwen2", sliding_window=64, use_sliding_window=False, max_window_layers=5), 12),
+        (small("qwen2", sliding_window=64, use_sliding_window=True, max_window_layers=5), 5),
+        (small("gemma2", sliding_window=64), 6),
+        (small("cohere2", sliding_window=64), 3),
+        (small("gemma3_text", sliding_window=64, sliding_window_pattern=3), 4),
+        (small("exaone4", sliding_window=64, sliding_window_pattern="LLLG"), 3),
+        (small("gpt_oss", sliding_window=64, layer_types=["sliding_attention"] * 11 + ["full_attention"]), 1),
+    ],
+)
+def test_which_layers_have_a_window(folder, config, full_layers):
+    expected_bytes = 256 * (full_layers * 1024 + (12 - full_layers) * 64)
+    assert cache_mib(with_config(folder, config), 1024) * 2**20 == expected_bytes
+
+
+@pytest.mark.parametrize(
+    ("config", "token_bytes", "state_bytes"),
+    [
+        (QWEN_3_NEXT, 12 * 2048, 75.375 * 2**20),
+        (small("granitemoehybrid", layer_types=["mamba"] * 11 + ["attention"], **MAMBA), 256, 11 * 704 * 4),
+        (small("lfm2", full_attn_idxs=[2, 5], conv_L_cache=3), 512, 10 * 256 * 4),
+        ({"model_type": "gpt2", "n_layer": 12, "n_head": 12, "n_embd": 768}, 36_864, None),
+        ({"model_type": "gemma3_text", "num_hidden_layers": 34, "sliding_window": 1024}, 5 * 4096, None),
+    ],
+)
+def test_fixed_states_and_implied_figures(folder, config, token_bytes, state_bytes):
+    model = with_config(folder, {"architectures": ["AnyLMHeadModel"]} | config)
+    assert (model.kv_bytes_per_token, model.kv_state_bytes) == (token_bytes, state_bytes)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        small("tomorrows_model"),
+        small("llama", is_encoder_decoder=True),
+        small("llama", layer_types=["chunked_attention"] * 12),
+        small("llama", layer_types=["full_attention"]),
+        small("llama", layer_types=["linear_attention"] * 12),
+        small("gemma2"),
+        small("qwen3_next"),
+        small("granitemoehybrid", **MAMBA),
+        small("deepseek_v3"),
+        small("qwen3") | {"head_dim": None},
+        small("qwen2") | {"num_key_value_heads": None},
+        small("llama") | {"num_key_value_heads": [2] * 12},
+        small("llama") | {"num_hidden_layers": 0},
+        small("llama", text_config="none"),
+    ],
+)
+def test_a_cache_that_cannot_be_sized_is_asked_for(folder, config):
+    with refused("kv_bytes_per_token: is missing; the KV cache of model cannot be sized"):
+        completions(with_config(folder, config))
+
+
+def test_an_embedding_model_has_no_cache(folder):
+    modules = [{"path": "", "type": "m.Transformer"}, {"path": "pool", "type": "m.Pooling"}]
+    folder({"modules.json": modules, "pool/config.json": {"word_embedding_dimension": 4096}})
+    assert with_config(folder, LLAMA_3).given[-1] == "vector_dimensions"
+
+
+@pytest.mark.parametrize(
+    "figures",
+    [
+        {"kv_bytes_per_token": 0},
+        {"kv_state_bytes": 8},
+        {"kv_bytes_per_token": 8, "kv_window_tokens": 8},
+        {"kv_bytes_per_token": 8, "kv_window_bytes_per_token": 8},
+    ],
+)
+def test_half_a_cache_is_refused(figures):
+    with refused("kv_"):
+        mn.Model("mine", GB, GB, **figures)
+
+
+def gguf(family, **numbers):
+    """A header with a vocabulary before the figures that matter."""
+
+    def text(words):
+        return struct.pack("<Q", len(words)) + words.encode()
+
+    entries = [
+        text("general.architecture") + struct.pack("<I", 8) + text(family),
+        text("tokenizer.ggml.tokens") + struct.pack("<IIQ", 9, 8, 2) + text("a") + text("bc"),
+        text("tokenizer.ggml.scores") + struct.pack("<IIQff", 9, 6, 2, 0.5, 0.5),
+        *(
+            text(f"{family}.{key.replace('__', '.')}") + struct.pack("<II", 4, n)
+            for key, n in numbers.items()
+        ),
+    ]
+    return b"GGUF" + struct.pack("<IQQ", 3, 0, len(entries)) + b"".join(entries)
+
+
+def test_a_gguf_file_describes_itself(folder):
+    shape = {"block_count": 32, "embedding_length": 4096}
+    shape |= {"attention__head_count": 32, "attention__head_count_kv": 8}
+    files = {
+        "whole.gguf": gguf("llama", **shape),
+        "pooled.gguf": gguf("llama", pooling_type=1, **shape),
+        "cut.gguf": gguf("llama", **shape)[:-3],
+        "unknown.gguf": gguf("rwkv7", **shape),
+    }
+    path = folder(files)
+    assert [mn.read_model(path, weights=name).kv_bytes_per_token for name in files] == [2**17, *[None] * 3]
+    remote = Repository({"m.gguf": GB}, pytest.fail, most_graph_bytes=MB)
+    assert measure(remote, None).cache.kv_bytes_per_token is None
+
+
+@pytest.mark.parametrize("suffix", [".json", ".toml"])
+@pytest.mark.parametrize("config", [GEMMA_3, QWEN_3_NEXT, small("mistral", sliding_window=64)])
+def test_a_cache_is_saved_with_its_scenario(folder, tmp_path, config, suffix):
+    s = completions(with_config(folder, config))
+    assert mn.read_scenario(s.save(tmp_path / f"s{suffix}")).model_sizes == s.model_sizes
+
+
+def test_a_catalogue_model_is_swept_and_solved():
+    s = completions("SmolLM2-1.7B-Instruct")
+    needs = mn.sweep(s, context_tokens=[1024, 2048])["required_memory_bytes_per_worker"]
+    assert needs.diff().iloc[1] == 1024 * 24 * 2 * 32 * 64 * 2
+    assert mn.solve(s, "context_tokens").value == (62 * GIB - s.model_resident_bytes) // 196_608
