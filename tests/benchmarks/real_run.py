@@ -1,150 +1,289 @@
-"""Check the forecast against real worker processes that embed with all-MiniLM-L6-v2.
+"""Check the forecast against real runs: `uv run python -m tests.benchmarks.real_run`.
 
-uv run --with onnxruntime --with "tokenizers<1" python -m tests.benchmarks.real_run
-
-Two workers pull from a rate-limited server on 127.0.0.1, and one is killed midway.
+Six unequal worker processes pull a model and tasks from a queue on 127.0.0.1, through two rate-limited
+links, and are killed and restarted at random. Work is paced by the wall clock, so that the result does not
+depend on free cores. The forecast gets the job's settings, the mean time between stops and a pilot's figures.
 """
 
+import hashlib
 import multiprocessing
-import queue
 import random
+import tempfile
 import threading
 import time
+from collections import deque
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import numpy as np
-from huggingface_hub import hf_hub_download
+import pandas as pd
 
 import minions_nb as mn
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-RECORDS, TASK_RECORDS, SAMPLE_RECORDS = 20_000, 250, 1000
-BYTES_PER_SECOND, TIMEOUT_SECONDS, STOP_SECONDS = 4_000_000, 15, 100
-CHUNK_BYTES = 16_384
+from .measure import markdown
+
+LINK_BYTES_PER_SECOND = {"north": 4_000_000, "south": 1_500_000}
+SITES = {"n1": "north", "n2": "north", "n3": "north", "s1": "south", "s2": "south", "s3": "south"}
+INPUT_BYTES_PER_SECOND = {"n1": 100e3, "n2": 200e3, "n3": 400e3, "s1": 150e3, "s2": 300e3, "s3": 600e3}
+RECORDS, TASK_RECORDS, MODEL_BYTES, DIMENSIONS = 12_000, 100, 1_500_000, 384
+TIMEOUT_SECONDS, MEAN_SECONDS_BETWEEN_STOPS = 4, 20
+REPEATS, PILOT_TASKS_PER_WORKER = 5, 2
+CHUNK_BYTES, POLL_SECONDS, GIVE_UP_SECONDS = 16_384, 0.02, 120
+
+# A fork server that has this module loaded restarts a worker quickly.
+PROCESSES = multiprocessing.get_context("forkserver")
 
 
-def embedder(model, vocabulary):
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session, tokenizer = onnxruntime.InferenceSession(model, options), Tokenizer.from_file(vocabulary)
-    tokenizer.no_padding()
-
-    def embed(text):
-        ids = np.array([tokenizer.encode(text).ids])
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return session.run(None, inputs)[0].mean(axis=1).tobytes()
-
-    return embed
+def result_of(task):
+    return hashlib.shake_128(task).digest(TASK_RECORDS * DIMENSIONS * 4)
 
 
-def worker(port, vocabulary, go):
-    import onnxruntime  # noqa: F401 - a Mac that waits for work has started already
-
-    def ask(path, body=None):
+def work(port, host, folder):
+    def ask(path, body=None, **headers):
         connection = HTTPConnection("127.0.0.1", port)
-        connection.request("POST" if body else "GET", path, body)
-        return connection.getresponse().read()
+        connection.request("POST" if body else "GET", path, body, {"Worker": host, **headers})
+        with connection.getresponse() as reply:
+            return reply.headers["Task"], reply.read()
 
-    go.wait()
-    embed = embedder(ask("/model"), vocabulary)
+    if not (model := folder / host).exists():
+        model.write_bytes(ask("/model")[1])
     while True:
-        number, *texts = ask("/task").decode().split("\n")
-        ask(f"/{number}", b"".join(map(embed, texts)))
+        number, task = ask("/task")
+        if number is None:
+            time.sleep(POLL_SECONDS)
+            continue
+        started = time.monotonic()
+        result = result_of(task)
+        time.sleep(max(0, started + len(task) / INPUT_BYTES_PER_SECOND[host] - time.monotonic()))
+        ask("/result", result, Task=number, Seconds=str(time.monotonic() - started))
 
 
-def serve(model, texts):
-    """A server whose transfers share one link, and an event that is set when every task is done."""
-    tasks, done, finished = queue.Queue(), set(), threading.Event()
-    for number in range(RECORDS // TASK_RECORDS):
-        tasks.put(number)
-    link, free_at = threading.Lock(), [0.0]
+class Link:
+    """Transfers in both directions take turns, a chunk at a time."""
 
-    def paced(size_bytes):
+    def __init__(self, bytes_per_second):
+        self.bytes_per_second, self.lock, self.free_at = bytes_per_second, threading.Lock(), 0.0
+
+    def chunks(self, size_bytes):
         for start in range(0, size_bytes, CHUNK_BYTES):
             length = min(CHUNK_BYTES, size_bytes - start)
-            with link:
+            with self.lock:
                 # A few milliseconds of credit make up for sleeps that overrun.
-                free_at[0] = turn = max(free_at[0], time.monotonic() - 0.005) + length / BYTES_PER_SECOND
-            time.sleep(max(0, turn - time.monotonic()))
+                begins = max(self.free_at, time.monotonic() - 0.005)
+                self.free_at = ends = begins + length / self.bytes_per_second
+            time.sleep(max(0, ends - time.monotonic()))
             yield start, length
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = model
-            if self.path == "/task":
-                number = tasks.get()
-                watchdog = threading.Timer(TIMEOUT_SECONDS, lambda: number in done or tasks.put(number))
-                watchdog.daemon = True
-                watchdog.start()
-                body = "\n".join([str(number), *texts[number * TASK_RECORDS :][:TASK_RECORDS]]).encode()
-            self.send_response(200)
-            self.end_headers()
-            for start, length in paced(len(body)):
-                self.wfile.write(body[start : start + length])
 
-        def do_POST(self):
-            size_bytes = sum(len(self.rfile.read(n)) for _, n in paced(int(self.headers["Content-Length"])))
-            if size_bytes == TASK_RECORDS * 384 * 4:
-                done.add(int(self.path[1:]))
-            if len(done) == RECORDS // TASK_RECORDS:
-                finished.set()
-            self.send_response(200)
-            self.end_headers()
+class Queue(ThreadingHTTPServer):
+    """It is not told of stops: a task is queued again when its lease runs out."""
 
-        def log_message(self, *_):
-            pass
+    request_queue_size = 64
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server.server_port, finished
+    def __init__(self, rng):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.links = {site: Link(rate) for site, rate in LINK_BYTES_PER_SECOND.items()}
+        self.model = rng.randbytes(MODEL_BYTES)
+        self.tasks = [
+            rng.randbytes(sum(rng.randint(200, 3800) for _ in range(TASK_RECORDS)))
+            for _ in range(RECORDS // TASK_RECORDS)
+        ]
+        self.lock, self.waiting, self.leases = threading.Lock(), deque(range(len(self.tasks))), {}
+        self.done, self.downloads, self.expired_leases = {}, [], 0
+
+    def lease(self):
+        with self.lock:
+            now = time.monotonic()
+            for number in [number for number, at in self.leases.items() if now - at > TIMEOUT_SECONDS]:
+                del self.leases[number]
+                self.waiting.append(number)
+                self.expired_leases += 1
+            if not self.waiting:
+                return None
+            number = self.waiting.popleft()
+            self.leases[number] = now
+            return number
+
+    def finish(self, number, host, compute_seconds):
+        with self.lock:
+            leased_at = self.leases.pop(number, float("nan"))
+            self.done[number] = {
+                "host": host,
+                "input_bytes": len(self.tasks[number]),
+                "compute_seconds": compute_seconds,
+                "task_seconds": time.monotonic() - leased_at,
+            }
+
+
+class Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError):  # the worker was killed
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+    @property
+    def site(self):
+        return SITES[self.headers["Worker"]]
+
+    def reply(self, body=b"", **headers):
+        self.send_response(HTTPStatus.OK)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for start, length in self.server.links[self.site].chunks(len(body)):
+            self.wfile.write(body[start : start + length])
+
+    def do_GET(self):
+        if self.path == "/model":
+            started = time.monotonic()
+            self.reply(self.server.model)
+            self.server.downloads.append({"site": self.site, "started": started, "ended": time.monotonic()})
+        elif (number := self.server.lease()) is None:
+            self.reply()
+        else:
+            self.reply(self.server.tasks[number], Task=str(number))
+
+    def do_POST(self):
+        number = int(self.headers["Task"])
+        chunks = self.server.links[self.site].chunks(int(self.headers["Content-Length"]))
+        if b"".join(self.rfile.read(length) for _, length in chunks) == result_of(self.server.tasks[number]):
+            self.server.finish(number, self.headers["Worker"], float(self.headers["Seconds"]))
+        self.reply()
+
+
+@contextmanager
+def fleet(queue):
+    """Serve the queue. Gives a function that starts a worker, having killed it if it was running."""
+    workers = {}
+
+    def kill(host):
+        workers[host].kill()
+        workers.pop(host).join()
+
+    def restart(host):
+        if host in workers:
+            kill(host)
+        process = PROCESSES.Process(target=work, args=(queue.server_port, host, Path(folder)), daemon=True)
+        process.start()
+        workers[host] = process
+
+    with queue, tempfile.TemporaryDirectory() as folder:
+        threading.Thread(target=queue.serve_forever, args=(POLL_SECONDS,), daemon=True).start()
+        try:
+            yield restart
+        finally:
+            for host in list(workers):
+                kill(host)
+            queue.shutdown()
+
+
+def run(queue, is_over, seconds_to_stop):
+    """Returns the seconds that it took, and the number of stops."""
+    with fleet(queue) as restart:
+        started, stops = time.monotonic(), 0
+        stop_seconds = {host: seconds_to_stop() for host in SITES}
+        for host in SITES:
+            restart(host)
+        while not is_over():
+            seconds, host = time.monotonic() - started, min(stop_seconds, key=stop_seconds.get)
+            assert seconds < GIVE_UP_SECONDS, "the run is stuck"
+            if seconds >= stop_seconds[host]:
+                restart(host)
+                stop_seconds[host] += seconds_to_stop()
+                stops += 1
+            time.sleep(0.01)
+        return time.monotonic() - started, stops
+
+
+def pilot(seed):
+    """A few tasks on each worker, of other records and with no stops. Returns its tasks and downloads."""
+    queue = Queue(random.Random(f"pilot {seed}"))
+
+    def has_enough():
+        with queue.lock:
+            hosts = [task["host"] for task in queue.done.values()]
+        return min(map(hosts.count, SITES)) >= PILOT_TASKS_PER_WORKER
+
+    run(queue, has_enough, lambda: float("inf"))
+    return pd.DataFrame(queue.done.values()), pd.DataFrame(queue.downloads)
+
+
+def rates(tasks, column):
+    return TASK_RECORDS / tasks.groupby("host")[column].mean()
+
+
+def scenario(tasks, downloads):
+    by_site = downloads.groupby("site")
+    links = by_site.size() * MODEL_BYTES / (by_site["ended"].max() - by_site["started"].min())
+    return mn.Scenario(
+        fleet=[
+            {"host": host, "memory": 16, "site": SITES[host], "records_per_second": rate}
+            for host, rate in rates(tasks, "compute_seconds").items()
+        ],
+        sites={site: {"link_bytes_per_second": round(rate)} for site, rate in links.items()},
+        shared_bytes_per_second="10 Gbit/s",  # only the sites' links are limited
+        model=mn.Model("synthetic", MODEL_BYTES, MODEL_BYTES, DIMENSIONS),
+        records=RECORDS,
+        input_bytes_per_record=round(tasks["input_bytes"].mean() / TASK_RECORDS),
+        records_per_task=TASK_RECORDS,
+        task_timeout_seconds=TIMEOUT_SECONDS,
+        mean_seconds_between_interruptions=MEAN_SECONDS_BETWEEN_STOPS,
+    )
+
+
+def repeat(seed):
+    """A pilot, the forecasts from it, and then the job."""
+    tasks, downloads = pilot(seed)
+    s = scenario(tasks, downloads)
+    forecast, narrow = mn.forecast(s), mn.forecast(s.replace(throughput_error=0))
+    queue, rng = Queue(random.Random(f"job {seed}")), random.Random(f"stops {seed}")
+    real_seconds, stops = run(
+        queue,
+        lambda: len(queue.done) == len(queue.tasks),
+        lambda: rng.expovariate(1 / MEAN_SECONDS_BETWEEN_STOPS),
+    )
+    return {
+        "Stops": stops,
+        "Tasks lost": queue.expired_leases,
+        "Real run": real_seconds,
+        "P10": forecast.finish_seconds(0.1),
+        "P50": forecast.finish_seconds(0.5),
+        "P90": forecast.finish_seconds(0.9),
+        "P10, no rate error": narrow.finish_seconds(0.1),
+        "P90, no rate error": narrow.finish_seconds(0.9),
+        "One line": RECORDS / rates(tasks, "compute_seconds").sum(),
+        "One line, with transfers": RECORDS / rates(tasks, "task_seconds").sum(),
+    }
+
+
+def report(runs):
+    print("Times are in seconds.")
+    markdown(list(runs), runs.round(1).itertuples(index=False))
+    real_seconds = runs["Real run"]
+    estimates = runs[["P50", "One line", "One line, with transfers"]]
+    errors = estimates.div(real_seconds, axis=0) - 1
+    markdown(
+        ["Estimate", "Error in each run", "Mean error", "Mean absolute error"],
+        (
+            [name, ", ".join(map("{:+.1%}".format, each)), f"{each.mean():+.1%}", f"{each.abs().mean():.1%}"]
+            for name, each in errors.items()
+        ),
+    )
+    for kind in ("", ", no rate error"):
+        inside = real_seconds.between(runs[f"P10{kind}"], runs[f"P90{kind}"]).sum()
+        print(f"\nInside P10 to P90{kind}: {inside} of {len(runs)}")
 
 
 def main():
-    model = Path(hf_hub_download(REPOSITORY, "onnx/model.onnx")).read_bytes()
-    vocabulary, rng = hf_hub_download(REPOSITORY, "tokenizer.json"), random.Random(0)
-    words = (Path(__file__).read_text() * 3).split()
-    texts = [" ".join(rng.sample(words, rng.randint(5, 25))) for _ in range(RECORDS)]
-
-    embed = embedder(model, vocabulary)
-    list(map(embed, texts[:100]))
-    started = time.perf_counter()
-    list(map(embed, rng.sample(texts, SAMPLE_RECORDS)))
-    rate = SAMPLE_RECORDS / (time.perf_counter() - started)
-
-    stopped = "Mon 00:00-00:{:02}:{:02}".format(*divmod(STOP_SECONDS, 60))
-    s = mn.Scenario(
-        fleet=[{"host": "stays", "memory": 16}, {"host": "stops", "memory": 16, "schedule": stopped}],
-        model=mn.Model(REPOSITORY, len(model), len(model), 384),
-        records=RECORDS,
-        input_bytes_per_record=len("\n".join(texts)) // RECORDS,
-        shared_bytes_per_second=BYTES_PER_SECOND,
-        records_per_second=rate,
-        records_per_task=TASK_RECORDS,
-        task_timeout_seconds=TIMEOUT_SECONDS,
-    )
-    forecast_seconds = mn.forecast(s).summary["p50_seconds"]
-    print(f"Measured {rate:.1f} records/s; forecast {forecast_seconds:.1f} s", flush=True)
-
-    port, finished = serve(model, texts)
-    context = multiprocessing.get_context("spawn")
-    go = context.Barrier(3)
-    workers = [context.Process(target=worker, args=(port, vocabulary, go), daemon=True) for _ in range(2)]
-    for process in workers:
-        process.start()
-    go.wait()
-    started = time.perf_counter()
-    assert not finished.wait(STOP_SECONDS), "it finished before a worker was stopped; raise RECORDS"
-    workers[1].kill()
-    finished.wait()
-    real_seconds = time.perf_counter() - started
-    print(
-        f"Real run {real_seconds:.1f} s; the forecast's error is {forecast_seconds / real_seconds - 1:+.1%}"
-    )
+    PROCESSES.set_forkserver_preload([__spec__.name])
+    warm_up = PROCESSES.Process()  # so that no run pays for starting the fork server
+    warm_up.start()
+    warm_up.join()
+    report(pd.DataFrame(map(repeat, range(REPEATS))))
 
 
 if __name__ == "__main__":
