@@ -32,7 +32,7 @@ TIMEOUT_SECONDS, MEAN_SECONDS_BETWEEN_STOPS = 4, 20
 REPEATS, PILOT_TASKS_PER_WORKER = 5, 2
 CHUNK_BYTES, POLL_SECONDS, GIVE_UP_SECONDS = 16_384, 0.02, 120
 
-# A fork server that has this module loaded restarts a worker quickly.
+# A fork server that has the slow imports loaded restarts a worker quickly.
 PROCESSES = multiprocessing.get_context("forkserver")
 
 
@@ -279,7 +279,7 @@ def report(runs):
 
 
 def main():
-    PROCESSES.set_forkserver_preload([__spec__.name])
+    PROCESSES.set_forkserver_preload([markdown.__module__, "http.server"])
     warm_up = PROCESSES.Process()  # so that no run pays for starting the fork server
     warm_up.start()
     warm_up.join()
