@@ -14,6 +14,7 @@ from .scenario.fields import FIELDS
 _BY_WORD: dict[str, Callable[[float], str]] = {
     "probability": human.odds,
     "share": human.percent,
+    "bytes_per_second": human.link,
     "per_second": human.rate,
     "memory_bytes": human.memory,
     "headroom_bytes": human.memory,

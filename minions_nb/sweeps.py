@@ -15,12 +15,22 @@ from .basics.arrays import Array, Flags, along
 from .basics.errors import InputError, refuse, unknown
 from .basics.fields import Field, argument, is_many
 from .basics.schedules import windows
-from .scenario.demand import RATES
+from .scenario.demand import RATES, TOKEN_RATES
 from .scenario.derive import BELONGS_TO
 from .scenario.fields import COST_FIELDS, EARLIEST_FIELDS, FORECAST_FIELDS
+from .scenario.resolved import Resolved
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .sizing.budget import BOUND, EARLIEST, Columns, Where, as_frame, evaluate, joined
 from .sizing.earliest import earliest_finish_seconds
+from .sizing.levers import (
+    LINK_OF,
+    OWN_LINKS,
+    cache_fields,
+    rate_fields,
+    record_tokens,
+    site_links,
+    tightest_sites,
+)
 
 MOST_ROWS = 20_000_000
 MOST_FORECASTS = 10_000
@@ -165,7 +175,7 @@ def sweep(
     grid = _Grid(listed)
     results = grid.results(s)
     if odds and EARLIEST not in results:
-        raise InputError("odds=True needs a throughput: give records_per_second, as you measured it")
+        raise InputError(f"odds=True needs a throughput: give {_rates_to_give(s)}")
     if "deadline_seconds" in axes and "deadline_seconds" in results:
         results["spare_seconds"] = results["deadline_seconds"] - results.get(EARLIEST, results[BOUND])
     frame = grid.frame(results)
@@ -190,6 +200,10 @@ def _check_size(rows: int, axes: int, odds: bool, max_rows: int | None) -> None:
         )
 
 
+def _rates_to_give(s: Scenario) -> str:
+    return f"{' and '.join(rate_fields(s))}, as you measured it"
+
+
 def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool, odds: bool) -> str | None:
     """Why an axis can change nothing or would mislead, and what to do; or None if it is fine."""
     moves_the_deadline = name in ("start", "timezone") and s.deadline_is_a_moment
@@ -202,7 +216,7 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
     if name not in FORECAST_FIELDS or moves_the_deadline:
         return None
     if not has_throughput:
-        return "can change nothing without a throughput; give records_per_second, as you measured it"
+        return f"can change nothing without a throughput; give {_rates_to_give(s)}"
     if name not in EARLIEST_FIELDS and not odds:
         return "changes only the forecast; pass odds=True to run one for each row"
     if name not in ("start", "timezone", "task_timeout_seconds") or {"schedule", "fleet", "attendance"} & set(
@@ -212,6 +226,8 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
     if any(windows(schedule) not in (windows("always"), ()) for schedule in set(s.hosts.schedule)):
         return None
     interrupted = "mean_seconds_between_interruptions"
+    if (s.hosts.attendance < 1).any() and name == "task_timeout_seconds":
+        return None
     if name == "task_timeout_seconds" and (getattr(s, interrupted) or interrupted in axes):
         return None
     return "can change nothing while no Mac ever leaves; give a schedule"
@@ -220,7 +236,7 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
 def drivers(s: Scenario) -> tuple[str, ...]:
     """The inputs that the bound follows, or with a throughput the earliest finish."""
     transfers = "shared_bytes_per_second", *s.output_fields, s.input_field, "model_download_bytes"
-    return ("records", "throughput_scale", *transfers) if s.has_throughput else ("records", *transfers)
+    return "records", *(["throughput_scale"] if s.has_throughput else []), *transfers, *cache_fields(s)
 
 
 def _held(s: Scenario, axes: Collection[str], runs: int | None) -> str:
@@ -234,6 +250,10 @@ def _held(s: Scenario, axes: Collection[str], runs: int | None) -> str:
     if runs:
         names.append("throughput_error")
     words = [f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in names if name not in moving]
+    if s.hosts.has_links and not moving & {"sites", "fleet"}:
+        words.append("the links of the sites and Macs as given")
+    if (s.hosts.attendance < 1).any() and "attendance" not in moving:
+        words.append("absences counted only in a forecast" if runs else "no Mac ever absent")
     if runs:
         words.append(f"and {human.plural(runs, 'run')} of each case")
     return f"With {', '.join(words)}." if words else ""
@@ -285,21 +305,54 @@ def _spread(arrays: Columns, shape: tuple[int, ...]) -> Columns:
     return {name: values.reshape(-1) for name, values in columns.items()}
 
 
+def _halved_and_doubled(s: Scenario, name: str, factor: float) -> tuple[Array, Resolved]:
+    """A field's two ends, and the scenario at each. A context always holds a record's tokens."""
+    field, value = Scenario.fields[name], getattr(s, name)
+    ends = np.array([value / factor, value * factor])
+    ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends
+    if name == "context_tokens":
+        ends = np.maximum(ends, record_tokens(s))
+    arrays = {name: ends}
+    if name in TOKEN_RATES.values() and s.context_tokens and "context_tokens" in s.given:
+        arrays["context_tokens"] = np.maximum(s.context_tokens, record_tokens(s) - value + ends)
+    return ends, s.varied(arrays)
+
+
+def _link_rows(s: Scenario, factor: float, result: str) -> dict[str, tuple[float, ...]]:
+    """Rows of `sensitivity` for the tightest sites' links, and for the Macs' own links together."""
+    hosts, factors = s.hosts, (1 / factor, factor)
+
+    def seconds(column: str, chosen: Flags) -> list[float]:
+        links = (getattr(hosts, column) * np.where(chosen, times, 1) for times in factors)
+        each = (replace(s.resolved, hosts=replace(hosts, **{column: speeds})) for speeds in links)
+        return [evaluate(resolved)[result].item() for resolved in each]
+
+    rows = {}
+    for site in tightest_sites(s):
+        ends = (site_links(s)[site] * times for times in factors)
+        rows[LINK_OF + site] = (*ends, *seconds("site_bytes_per_second", hosts.site == site))
+    if (has_own := np.isfinite(hosts.link_bytes_per_second)).any():
+        rows[OWN_LINKS] = (np.nan, np.nan, *seconds("link_bytes_per_second", has_own))
+    return rows
+
+
 def sensitivity(scenario: ScenarioLike, factor: float = 2) -> pd.DataFrame:
     """The bound with each input divided, then multiplied, by `factor`. The widest swing comes first.
 
     With a throughput it is the earliest finish, and there are rows for the Macs too: `workers` keeps
-    their mix, and the high end of `schedule` has them always free.
+    their mix, and the high end of `schedule` has them always free. The tightest sites' links have
+    a row each, such as `link of north`.
     """
     s = as_scenario(scenario)
     if not factor > 1:
         raise InputError(f"factor: must be above 1, not {factor}")
     result, rows = EARLIEST if s.has_throughput else BOUND, {}
     for name in drivers(s):
-        field, value = Scenario.fields[name], getattr(s, name)
-        ends = np.array([value / factor, value * factor])
-        ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends
-        rows[name] = (*ends, *np.broadcast_to(evaluate(s.varied({name: ends}))[result], 2))
+        ends, resolved = _halved_and_doubled(s, name, factor)
+        results = evaluate(resolved)
+        seconds = np.where(results["usable_workers"] > 0, results[result], np.inf)  # tokens take memory too
+        rows[name] = (*ends, *np.broadcast_to(seconds, 2))
+    rows |= _link_rows(s, factor, result)
     if s.has_throughput:
         fewer, more = (
             earliest_finish_seconds(s.resolved.with_macs_times(times)) for times in (1 / factor, factor)

@@ -6,18 +6,63 @@ from concurrent.futures import Executor
 
 import pandas as pd
 
+from ..basics import human
 from ..basics.errors import InputError, located
 from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
-from .forecasts import RUNS, Forecast, checked_runs, run_forecast
+from ..sizing import levers
+from .forecasts import RUNS, Forecast, checked_runs, forecast, run_forecast
+from .usage import SHARED, tight_links
 
 Actions = Mapping[str, Mapping[str, object]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
 
 
+def _link_actions(result: Forecast) -> dict[str, dict[str, object]]:
+    """Twice the speed for the few links that bind or are busy."""
+    s, actions = result.scenario, dict[str, dict[str, object]]()
+    tight = tight_links(result.links, result.binding_link)
+    speeds = levers.site_links(s)
+    # A link can hold up its site's downloads for hours and then stand idle, so half full is worth a trial.
+    busy = result.links.index[result.links["link_use_share"] > 0.5]
+    for site in [site for site in dict.fromkeys([*tight, *busy]) if site in speeds][: levers.MOST_SITE_LINKS]:
+        faster = levers.sites_with(s, "link_bytes_per_second", {site: 2 * speeds[site]})
+        actions[f"Link of {site} at {human.link(2 * speeds[site])}"] = {"sites": faster}
+    if SHARED in tight:
+        speed = 2 * s.shared_bytes_per_second
+        actions[f"Shared link at {human.link(speed)}"] = {"shared_bytes_per_second": speed}
+    return actions
+
+
+def _job_actions(s: Scenario) -> dict[str, dict[str, object]]:
+    """Half of each size that this kind of job has."""
+    actions: dict[str, dict[str, object]] = {}
+    for name in (s.input_field, s.output_fields[0], *levers.cache_fields(s)):
+        field, half = Scenario.fields[name], getattr(s, name) // 2
+        if name == "context_tokens":
+            half = max(half, levers.record_tokens(s))
+        if 0 < half < getattr(s, name):
+            rates = ", same rates" if name == "concurrent_records" else ""
+            actions[f"{field.label} cut to {field.show(half)}{rates}"] = {name: half}
+    return actions
+
+
+def usual_actions(result: Forecast) -> Actions:
+    """The changes that this job and these Macs offer."""
+    s = result.scenario
+    if result.job is None:
+        raise InputError(f"actions: name some, as there are no runs to suggest any. {result!r}")
+    actions = _link_actions(result) | _job_actions(s)
+    if not result.crew.calendar.is_there.all():
+        actions["Macs always free"] = {"schedule": "always"}
+    if s.attendance < 1 and (result.crew.macs.attendance == s.attendance).any():
+        actions["Full attendance"] = {"attendance": 1}
+    return actions
+
+
 def rank(
     scenario: Scenario | Forecast,
-    actions: Actions,
+    actions: Actions | None = None,
     runs: int = RUNS,
     seed: int = 0,
     executor: Executor | None = None,
@@ -25,9 +70,15 @@ def rank(
     """A row per change, best first: by the odds of meeting the deadline, then by the P50 finish.
 
     `actions` is `{label: {field: value}}`. Changes with no effect stay in, because they stop purchases.
+    Without `actions`, it doubles each link that binds or is busy, halves each of the job's own sizes, and
+    tries Macs that are always free.
     Another model needs its own `records_per_second`; without one, its row is `unknown` and comes last.
     """
     s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
+    if actions is None:
+        if not isinstance(scenario, Forecast):
+            scenario = forecast(s, runs, seed, executor)
+        actions = usual_actions(scenario)
     if not isinstance(actions, Mapping) or not all(
         isinstance(change, Mapping) for change in actions.values()
     ):

@@ -119,8 +119,21 @@ def most_records(
 def best_first(s: Scenario) -> Hosts:
     """The Macs that can take part, by the records that each could do in the time."""
     crew = Crew(s)
-    records = crew.present_seconds(s.deadline_seconds or WEEK_SECONDS) * crew.macs.records_per_second
-    return crew.macs[np.lexsort((~crew.macs.has_model, -records))]
+    macs, seconds = crew.macs, crew.present_seconds(s.deadline_seconds or WEEK_SECONDS)
+    rates = macs.records_per_second * macs.attendance
+    if macs.has_links:
+        rates = _within_links(
+            macs, rates * s.throughput_scale, seconds, float(s.resolved.demand.record_bytes)
+        )
+    return macs[np.lexsort((~macs.has_model, -seconds * rates))]
+
+
+def _within_links(macs: Hosts, rates: Floats, seconds: Floats, record_bytes: float) -> Floats:
+    """What each Mac adds once the better ones at its site have had their share of its link."""
+    rates = np.minimum(rates, macs.link_bytes_per_second / record_bytes)
+    each = pd.Series(rates).iloc[np.argsort(-seconds * rates, kind="stable")]
+    taken = (each.groupby(macs.by_site_link()[0][each.index]).cumsum() - each).sort_index().to_numpy()
+    return np.asarray(np.clip(macs.site_bytes_per_second / record_bytes - taken, 0, rates))
 
 
 def fewest_macs(

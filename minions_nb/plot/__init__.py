@@ -4,6 +4,7 @@ from .autoscaling import frontier, policies, trace
 from .fleets import fleet, placement
 from .forecasting import actions, burndown, macs, times
 from .grids import sensitivity, sweep
+from .links import sites
 from .sizing import bound, budget, headroom, transfer
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "placement",
     "policies",
     "sensitivity",
+    "sites",
     "sweep",
     "times",
     "trace",

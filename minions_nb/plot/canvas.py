@@ -183,4 +183,8 @@ class Canvas:
                 marks = [*ax.images, *ax.collections, *ax.patches, *ax.lines, *ax.texts]
                 self.marks += sorted(marks, key=lambda artist: artist.get_zorder())
         self.title.set_text(wrap(title, 92, 2))
-        self.footer.set_text(wrap(footer, 172, 3))
+        text, size = wrap(footer, 172, 3), 7.5
+        if text.endswith(" …"):  # smaller print loses no assumption
+            text, size = wrap(footer, 184, 4), 6.4
+        self.footer.set_text(text)
+        self.footer.set_fontsize(size)

@@ -11,6 +11,7 @@ from ..basics.errors import InputError
 from ..display import formatter
 from ..scenario.scenario import Scenario
 from ..sizing.budget import BOUND, EARLIEST
+from ..sizing.levers import LINK_OF
 from ..sweeps import MOST_ROWS
 from .style import shorten
 
@@ -99,6 +100,8 @@ def measure_of(column: str, has_throughput: bool = False) -> Measure:
 
 def label_of(column: str) -> str:
     """A field's or a result's name in words."""
+    if column.startswith(LINK_OF):
+        return column[0].upper() + column[1:]  # a site keeps its own spelling
     return Scenario.fields[column].label if column in Scenario.fields else measure_of(column).label
 
 

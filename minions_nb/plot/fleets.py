@@ -103,7 +103,8 @@ def fleet(
         if data[outcome].any()
     )
     panel = Panel(x, scales.rows(list(data.index), 3), keys, right_inches=1.1)
-    footer = "Bound. Needs are the model in memory (weights are a floor on that) plus working memory."
+    cache = "the KV cache and " if any(s.context_tokens for s in named.values()) else ""
+    footer = f"Bound. Needs are the model in memory (weights are a floor on that) plus {cache}working memory."
     return Chart(finding, data, f"{footer} {footers.memory_rule(first)}", [Part(panel, draw)], ax)
 
 

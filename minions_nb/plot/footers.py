@@ -9,20 +9,61 @@ from ..basics.errors import listed
 from ..read.memory import default_gpu_limit_bytes
 from ..scenario.scenario import Scenario
 from ..sizing.headroom import macos_26_note
+from ..sizing.levers import site_links
 from .style import shorten
+
+
+def own_links(s: Scenario) -> str:
+    """The links that Macs have to themselves, or nothing."""
+    speeds = s.hosts.link_bytes_per_second[np.isfinite(s.hosts.link_bytes_per_second)]
+    return f"{human.plural(len(speeds), 'Mac')} at {human.span(speeds, human.link)}" if len(speeds) else ""
+
+
+def _links(s: Scenario) -> str:
+    shared = human.link(s.shared_bytes_per_second)
+    if not s.hosts.has_links:
+        return f"one {shared} link"
+    words, speeds = [f"shared {shared}"], site_links(s)
+    if len(speeds) > 3:
+        words.append(f"{len(speeds):,} sites at {human.span(speeds.values(), human.link)}")
+    else:
+        words += [f"{shorten(site, 20)} {human.link(speed)}" for site, speed in speeds.items()]
+    if own := own_links(s):
+        words.append(f"{own} on their own")
+    caches = dict.fromkeys(s.hosts.site[~np.isnan(s.hosts.cache_bytes_per_second)])
+    cached = f"; a model cache at {listed((shorten(site, 20) for site in caches), 2)}" if caches else ""
+    return f"links: {', '.join(words)}{cached}"
+
+
+def attendance(s: Scenario) -> str:
+    """The share of their windows that the Macs come to, or nothing if they come to all."""
+    macs = s.resolved.usable_macs
+    shares = macs.attendance[macs.are_ever_free()]
+    return human.span(shares, human.percent) if (shares < 1).any() else ""
+
+
+def _start(s: Scenario) -> str:
+    return f"{s.start} in {s.timezone}" if s.timezone else s.start
+
+
+def _free(s: Scenario) -> str:
+    return f"Macs are free{', by local time' if s.hosts.timezone.any() else ''}: {schedules(s)}."
 
 
 def _job(s: Scenario) -> str:
     return (
         f"{human.count(s.records)} records, {s.record_words}; "
-        f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; one "
-        f"{human.link(s.shared_bytes_per_second)} link; payload only."
+        f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; "
+        f"{_links(s)}; payload only."
     )
 
 
 def _rates(s: Scenario) -> str:
     scale = "" if s.throughput_scale == 1 else f" × {human.number(s.throughput_scale)}"
-    return f"the throughput given{scale}"
+    if s.resolved.rate_fields != ("records_per_second",):
+        return f"the token rates given{scale}"
+    held = " in records, whatever their tokens" if s.output_tokens_per_record else ""
+    return f"the throughput given{scale}{held}"
 
 
 def transfers(s: Scenario) -> str:
@@ -38,9 +79,12 @@ def bound(s: Scenario) -> str:
     arriving = ""
     if s.arriving_records_per_second:
         arriving = f" More arrive at {human.rate(s.arriving_records_per_second)}."
+    absences = ""
+    if shares := attendance(s):
+        absences = f"It takes every Mac to come to all its windows, though attendance is {shares}. "
     return (
         f"Bound, not a finish time: from {_rates(s)}, with no interruptions and no error in the rates. "
-        f"{_job(s)}{arriving} From {s.start}, Macs are free: {schedules(s)}."
+        f"{absences}{_job(s)}{arriving} From {_start(s)}, {_free(s)}"
     )
 
 
@@ -77,8 +121,12 @@ def memory(s: Scenario) -> str:
     model = (
         "the model" if "model_resident_bytes" in s.given else f"{shorten(s.model, 50)} (its weights, a floor)"
     )
+    cache = ""
+    if cache_bytes := s.resolved.demand.cache_bytes:
+        held = f"{human.plural(s.concurrent_records, 'record')} of {s.context_tokens:,} tokens"
+        cache = f", {human.memory(int(cache_bytes))} of KV cache for {held},"
     return (
-        f"Bound. One replica per Mac: {human.memory(s.model_resident_bytes)} for {model} and "
+        f"Bound. One replica per Mac: {human.memory(s.model_resident_bytes)} for {model}{cache} and "
         f"{human.memory(s.extra_memory_bytes)} of working memory. {memory_rule(s)}"
     ).strip()
 
@@ -99,12 +147,15 @@ def forecast(s: Scenario, runs: int) -> str:
         chance.append(f"interrupted every {human.duration(mean_seconds)} on average")
     if s.throughput_spread:
         chance.append(f"rates spread by {human.percent(s.throughput_spread)}")
+    if shares := attendance(s):
+        chance.append(f"attendance {shares}")
     records = f"{human.count(s.records)} records"
+    if s.vector_dimensions is None:
+        records += f" of {s.record_words}"
     if s.arriving_records_per_second:
         records += f", and {human.rate(s.arriving_records_per_second)} more"
     return (
         f"Forecast from {_rates(s)}, {human.plural(runs, 'run')}. "
-        f"{records}, in tasks of {s.records_per_task:,} from {s.start}; "
-        f"one {human.link(s.shared_bytes_per_second)} link; {', '.join(chance) or 'nothing random'}. "
-        f"Macs are free: {schedules(s)}."
+        f"{records}, in tasks of {s.records_per_task:,} from {_start(s)}; "
+        f"{_links(s)}; {', '.join(chance) or 'nothing random'}. {_free(s)}"
     )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # importing it would load Numba for every chart
 
 _MOST_ROWS = 16
 _MOST_SHADED = 120
-_CAUSES = {
+CAUSES = {
     "compute": "Compute",
     "link": "The link",
     "availability": "The Macs' availability",
@@ -104,7 +104,12 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
         detail = f"transfers take {human.duration(result.bound.seconds)} if every Mac downloads the model"
     else:
         detail = f"transfers need at least {human.duration(result.bound.floor_seconds)}"
-    finding = f"{_CAUSES[str(result.bottleneck)]} holds the job back: {detail}, and the job {outcome}"
+    cause = CAUSES[str(result.bottleneck)]
+    if result.binding_link and s.hosts.has_links:
+        from ..deadline.usage import link_words
+
+        cause = link_words(result.binding_link)
+    finding = f"{cause} holds the job back: {detail}, and the job {outcome}"
     if result.bottleneck == "link" and compute_seconds > (s.deadline_seconds or math.inf):
         finding += f". Compute alone, at {human.duration(compute_seconds)}, would also miss the deadline"
     return finding

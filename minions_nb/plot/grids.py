@@ -25,6 +25,9 @@ _SUBJECTS = {
     "records": "The number of records",
     "workers": "The number of Macs",
     "throughput_scale": "Throughput",
+    "input_tokens_per_record": "The number of tokens in",
+    "output_tokens_per_record": "The number of tokens out",
+    "concurrent_records": "The number of records at once",
 }
 
 

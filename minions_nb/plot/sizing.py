@@ -14,11 +14,12 @@ from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import headroom as hosts
 from ..sizing import verdicts
 from ..sizing.budget import BOUND, EARLIEST
-from ..sizing.formulas import link_seconds
+from ..sizing.census import usable_and_cached
+from ..sizing.links import link_bound
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .style import BLUE, GREY, INK, ORANGE, PALE, RED
+from .style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED
 
 MOST_ROWS = 14
 PARTS = {"Model downloads": "model_transfer_bytes", "Inputs": "input_bytes", "Outputs": "raw_output_bytes"}
@@ -27,6 +28,11 @@ _SHORTAGES = {
     "memory": ("short of memory", human.memory),
     "GPU limit": ("over the GPU limit", human.memory),
     "disk": ("short of disk", human.size),
+}
+_NEEDS = {
+    "weights_memory_bytes": Key("weights", GREY),
+    "kv_cache_memory_bytes": Key("KV cache", GREEN),
+    "working_memory_bytes": Key("working memory", PALE),
 }
 _UNKNOWNS = {
     "memory not reported": "yet to report its memory",
@@ -97,16 +103,27 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
         room = f"{human.memory(spare_bytes[fitting].min())} spare"
         return f"{len(fitting):,} with {room}; {len(others):,} cannot" if len(others) else room
 
-    def draw(ax: Axes) -> None:
-        at, ends = np.arange(len(bands)), least_bytes + required_bytes
-        marks.bars(ax, at, 0, ends, [BLUE if ok else ORANGE for ok in fits], label="available")
-        marks.bars(ax, at[fits], 0, required_bytes, PALE, label="needed")
-        marks.upright(ax, x, required_bytes, f"needs {human.memory(required_bytes)}")
-        for row, band in enumerate(bands):
-            marks.row_label(ax, ends[row], row, words(band.macs), line_at=required_bytes)
+    # With a KV cache the need has parts, and a row of its own, so that they show even where nothing fits.
+    needs = {key: table[name].iloc[0] for name, key in _NEEDS.items() if name in table}
+    first_rows = ["The job needs"] if needs else []
+    needs = needs or {Key("model and working memory", PALE): required_bytes}
 
-    keys = Key("model and working memory", PALE), Key("headroom", BLUE), Key("cannot take the model", ORANGE)
-    y = scales.rows([band.name for band in bands], 3, above=1 / most_rows)
+    def draw(ax: Axes) -> None:
+        at, ends = np.arange(len(bands)) + len(first_rows), least_bytes + required_bytes
+        marks.bars(ax, at, 0, ends, [BLUE if ok else ORANGE for ok in fits], label="available")
+        rows, left_bytes = np.r_[: len(first_rows), at[fits]], 0
+        for key, size_bytes in needs.items():
+            name = key.label if first_rows else "needed"
+            marks.bars(ax, rows, left_bytes, left_bytes + size_bytes, key.color, label=name)
+            left_bytes += size_bytes
+        if first_rows:
+            marks.label(ax, required_bytes, 0, " + ".join(map(human.memory, needs.values())))
+        marks.upright(ax, x, required_bytes, f"needs {human.memory(required_bytes)}")
+        for row, end_bytes, band in zip(at.tolist(), ends, bands, strict=True):
+            marks.row_label(ax, end_bytes, row, words(band.macs), line_at=required_bytes)
+
+    keys = *needs, Key("headroom", BLUE), Key("cannot take the model", ORANGE)
+    y = scales.rows([*first_rows, *(band.name for band in bands)], 3, above=1 / most_rows)
     return Part(Panel(x, y, keys, height=1.25, right_inches=2.6), draw)
 
 
@@ -130,9 +147,19 @@ def headroom(scenario: Scenario, ax: Axes | None = None) -> Chart:
     return Chart(memory_finding(s, table), table, footers.memory(s), [_headroom_part(s, table)], ax)
 
 
+def _parts_seconds(result: verdicts.Bound) -> NDArray[np.float64]:
+    """The least time for each of PARTS alone."""
+    sizes_bytes = np.array([result.results[name] for name in PARTS.values()], float)
+    resolved = result.scenario.resolved
+    links = link_bound(resolved, *usable_and_cached(resolved))
+    # With no usable Mac, no site's link is reached.
+    seconds = sizes_bytes / float(links.reach_bytes_per_second or resolved.shared_bytes_per_second)
+    seconds[0] = links.site_seconds.max(initial=seconds[0])  # the downloads wait for the slowest site
+    return np.asarray(seconds)
+
+
 def _transfers_table(result: verdicts.Bound) -> pd.DataFrame:
-    sizes_bytes = np.array([result.results[name] for name in PARTS.values()])
-    seconds = link_seconds(sizes_bytes, float(result.scenario.shared_bytes_per_second))
+    sizes_bytes, seconds = [result.results[name] for name in PARTS.values()], _parts_seconds(result)
     return pd.DataFrame({"part": list(PARTS), "transfer_bytes": sizes_bytes, "link_seconds": seconds})
 
 
@@ -208,8 +235,7 @@ def _earliest_column(result: verdicts.Bound) -> dict[str, float]:
 
 def _bound_part(result: verdicts.Bound) -> Part:
     rows = {}
-    for part, name in PARTS.items():
-        seconds = link_seconds(result.results[name], result.scenario.shared_bytes_per_second)
+    for (part, name), seconds in zip(PARTS.items(), _parts_seconds(result), strict=True):
         rows[part] = seconds, f"{human.duration(seconds)}, {human.size(result.results[name])}", GREY
     if result.scenario.has_throughput and result.usable_workers:
         return times_part(rows | rows_at_rates(result), result.scenario.deadline_seconds)

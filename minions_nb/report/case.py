@@ -11,8 +11,9 @@ from ..basics import human, units
 from ..scenario.fields import PRICES
 from ..scenario.hosts import SHORTAGES
 from ..scenario.scenario import Scenario
-from ..sizing.headroom import headroom
-from ..sizing.solve import solve
+from ..sizing import levers
+from ..sizing.headroom import headroom, macos_26_note
+from ..sizing.solve import IN_MEMORY, solve
 from ..sizing.verdicts import bound
 
 if TYPE_CHECKING:
@@ -37,11 +38,27 @@ class Case:
 
     @cached_property
     def ranking(self) -> pd.DataFrame | None:
-        if not self._actions:
+        # Where one of several links binds, the next question is always what a faster one would bring.
+        is_wanted = self._actions is None and self.forecast is not None and self.tight_link is not None
+        if not (self._actions or is_wanted):
             return None
         from ..deadline.actions import rank
 
         return rank(self.forecast or self.scenario, self._actions)
+
+    @property
+    def tight_link(self) -> tuple[str, str] | None:
+        """Of several links, the one that binds or else one that is full: a heading, and its name."""
+        if not (self.scenario.hosts.has_links and self.bound.usable_workers):
+            return None
+        if self.forecast is None:
+            return "Link that binds", self.bound.binding_link[0].upper() + self.bound.binding_link[1:]
+        from ..deadline.usage import link_words, tight_links
+
+        binding = self.forecast.binding_link
+        if self.forecast.job and (tight := tight_links(self.forecast.links, binding)):
+            return "Link that binds" if binding else "Link that is full", link_words(tight[0])
+        return None
 
     @property
     def verdict(self) -> str:
@@ -94,13 +111,15 @@ class Case:
             numbers["Forecast finish, P90"] = human.duration(summary["p90_seconds"])
             if s.deadline_seconds:
                 numbers["Odds of meeting it"] = human.odds(summary["on_time_probability"])
+        if s.hosts.has_links and b.usable_workers:
+            numbers.update([self.tight_link or ("Link that binds", "None")])
         return numbers
 
     @property
     def missing_for_cost(self) -> list[str]:
         """The rates and prices that a comparison of costs still needs."""
         absent = [name for name in PRICES if getattr(self.scenario, name) is None]
-        return absent if self.scenario.has_throughput else ["records_per_second", *absent]
+        return absent if self.scenario.has_throughput else [*levers.rate_fields(self.scenario), *absent]
 
     def flips(self) -> Iterator[str]:
         s, hosts = self.scenario, self.headroom
@@ -115,6 +134,7 @@ class Case:
             more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}
             yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more[nearest['reason']]}."
             yield f"A model that is {lacks} smaller would also do."
+            yield from self._cache_flips()
             return
         if self.forecast is not None:
             yield from self._forecast_flips(self.forecast)
@@ -125,21 +145,41 @@ class Case:
         last = f", and the last at {human.memory(spare.max())} more" if spare.max() > spare.min() else ""
         who = "The first Mac drops out" if last else "No Mac can take it"
         yield f"{who} if the model needs over {human.memory(spare.min())} more memory{last}."
+        yield from self._cache_flips()
+
+    def _cache_flips(self) -> Iterator[str]:
+        for name in IN_MEMORY if self.scenario.context_tokens else ():
+            if (limit := solve(self.scenario, name)).value is not None:
+                yield f"{limit}."
 
     def _bound_flips(self) -> Iterator[str]:
         s = self.scenario
         if self.bound.verdict != "not ruled out":
-            yield f"Transfers, before any compute, would fit within the deadline with {self._ways()}."
+            if ways := self._ways():
+                yield f"Transfers, before any compute, would fit within the deadline with {ways}."
             return
         records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
         assert link is not None
         most = units.COUNT.limit(records or 0, up=False)
         yield f"Transfers alone would miss the deadline above {most} records."
-        yield f"They would also miss it on a link slower than {units.LINK.limit(link, up=True)}."
+        yield f"They would also miss it on a {self._link} slower than {units.LINK.limit(link, up=True)}."
 
     def _earliest_flips(self) -> Iterator[str]:
         if self.bound.verdict in ("too slow", "ruled out") and (ways := self._ways()):
             yield f"The earliest finish would just meet the deadline with {ways}. Good odds take more."
+
+    @property
+    def _link(self) -> str:
+        return "shared link" if self.scenario.hosts.has_links else "link"
+
+    def _site_way(self, site: str) -> str | None:
+        """The fewest doublings of a site's link that would do, if any would."""
+        s = self.scenario
+        for speed in (levers.site_links(s)[site] * 2**doublings for doublings in range(1, 11)):
+            faster = s.replace(sites=levers.sites_with(s, "link_bytes_per_second", {site: speed}))
+            if bound(faster).verdict == "not ruled out":
+                return f"the link of {site} at {human.link(speed)}"
+        return None
 
     def _ways(self) -> str:
         """Each change that would alone bring a bound that misses the deadline within it."""
@@ -147,7 +187,10 @@ class Case:
         if s.has_throughput and (scale := solve(s, "throughput_scale").value):
             ways.append(f"rates {units.NUMBER.limit(scale / s.throughput_scale, up=True)} times as high")
         if link := solve(s, "shared_bytes_per_second").value:
-            ways.append(f"a link of {units.LINK.limit(link, up=True)} or faster")
+            ways.append(f"a {self._link} of {units.LINK.limit(link, up=True)} or faster")
+        ways += filter(None, map(self._site_way, levers.tightest_sites(s)))
+        if s.output_tokens_per_record and (tokens := solve(s, "output_tokens_per_record").value):
+            ways.append(f"at most {human.plural(tokens, 'token')} out")
         if records := solve(s, "records").value:
             ways.append(f"at most {units.COUNT.limit(records, up=False)} records")
         if workers := solve(s, "workers").value:
@@ -180,7 +223,10 @@ class Case:
             )
             yield f"A deadline (deadline_seconds) would show {shows}."
         if not s.has_throughput and self.bound.verdict != "ruled out":
-            yield "Throughput measured on one Mac (records_per_second) would give a finish time, with odds."
+            rates = " and ".join(levers.rate_fields(s))
+            yield f"Throughput measured on one Mac ({rates}) would give a finish time, with odds."
+        if self.bound.usable_workers and (note := macos_26_note(s)):  # otherwise the headline says it
+            yield note
         if not s.hosts.name.any():
             yield "An inventory (fleet) would show which of your Macs can take the model, and when."
         if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:

@@ -75,6 +75,6 @@ def review(
         side_by_side=pd.DataFrame([case.numbers for case in cases]).fillna("–"),
         shared=shared,
         scaling=[] if simulation is None else [sections.scaling(simulation)],
-        assumptions=[sections.assumptions(case) for case in cases],
+        assumptions=[[sections.assumptions(case), *sections.inventory(case)] for case in cases],
     )
     return write_whole(path, html.encode())

@@ -1,8 +1,10 @@
 """The review's sections. To add one, write a function here and list it in SECTIONS."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from .. import plot
@@ -11,7 +13,12 @@ from ..basics.errors import InputError, listed
 from ..display import readable
 from ..plot import footers
 from ..plot.chart import Chart
+from ..plot.style import shorten
+from ..read.readings import reading
+from ..scenario.demand import RATES, TOKEN_RATES
 from ..scenario.fields import COST_FIELDS, FIELDS, FORECAST_FIELDS, PRICES
+from ..scenario.scenario import Scenario
+from ..scenario.sites import Site
 from .case import Case
 
 _MOST_LISTED = 12
@@ -64,6 +71,8 @@ def finish(case: Case) -> Iterator[Section]:
         lost_seconds, charts = result.summary["lost_seconds"], [plot.burndown(result), plot.times(result)]
         lost = f"Tasks cut short waste {human.duration(lost_seconds)} of Mac time in a mean run."
         yield Section("When it finishes", "Forecast", charts, lost if lost_seconds else "")
+        if case.scenario.hosts.has_links:
+            yield Section("Sites and links", "Forecast", [plot.sites(result)])
     if case.ranking is not None:
         yield Section("What to change first", "Forecast", [plot.actions(case.ranking)])
 
@@ -106,16 +115,46 @@ def scaling(simulation: object) -> Section:
     return Section("Autoscaling", "Simulation", charts)
 
 
+def _value(s: Scenario, name: str) -> str | None:
+    """A field in words, also where each Mac has its own."""
+    if name == "schedule" and name not in s.given:
+        return footers.schedules(s)
+    if name == "attendance":
+        return footers.attendance(s) or "every window"
+    if name in RATES and s.source(name) == "the fleet":
+        return "as listed for each Mac"
+    if name == "concurrent_records" and s.context_tokens is None:
+        return None
+    return s.shown(name)
+
+
+def _fleet_rows(s: Scenario) -> Iterator[tuple[str, str, str, str]]:
+    """Each site, and what the Macs have that no one field holds."""
+    hosts = s.hosts
+    for name, site in (s.sites or {}).items():
+        macs = human.plural(int((hosts.site == name).sum()), "Mac")
+        yield f"Site {shorten(name)}", f"{macs}; {Site(**site)}".removesuffix("; "), "given", "sites"
+    if own := footers.own_links(s):
+        yield "Macs' own links", own, "the fleet", "link_bytes_per_second"
+    if hosts.timezone.any():
+        zones = Counter(zone or s.timezone or "the start's" for zone in hosts.timezone).most_common()
+        words = listed(f"{zone} ({count:,})" for zone, count in zones)
+        yield "Schedules are local to", words, "the fleet and its sites", "timezone"
+    rates = s.resolved.usable_macs.records_per_second
+    if set(s.resolved.rate_fields) & set(TOKEN_RATES) and len(rates := rates[~np.isnan(rates)]):
+        yield "Records per Mac", human.span(rates, human.rate), "the tokens and their rates", ""
+
+
 def assumptions(case: Case) -> Section:
-    s, rows = case.scenario, []
+    s = case.scenario
+    rows: list[tuple[str, str, str, str]] = []
     unused: tuple[str, ...] = () if case.forecast else FORECAST_FIELDS
     if case.missing_for_cost:
         unused += COST_FIELDS
     for name, field in FIELDS.items():
-        shown = s.shown(name)
-        if name == "schedule" and name not in s.given:
-            shown = footers.schedules(s)
-        if shown and (name in s.given or name not in unused):
+        if name == "sites":
+            rows += _fleet_rows(s)
+        elif (shown := _value(s, name)) and (name in s.given or name not in unused):
             rows.append((field.label, shown, s.source(name), name))
     table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
     return Section(
@@ -124,3 +163,13 @@ def assumptions(case: Case) -> Section:
         text=footers.memory_rule(s),
         table=table,
     )
+
+
+def inventory(case: Case) -> Iterator[Section]:
+    """Which column was taken for what."""
+    if "fleet" not in case.scenario.given:
+        return
+    read = reading(case.scenario)
+    unused = [f"Not used: {listed(read.unused, 40)}."] if read.unused else []
+    table = pd.DataFrame(list(read.taken.items()), columns=["Column", "Read as"])
+    yield Section("How the inventory was read", "", text=" ".join([*unused, *read.notes]), table=table)

@@ -147,7 +147,9 @@ def test_an_uploaded_inventory():
     upload("name;RAM\nmini;16 GB\nair;8 GB\n")
     assert explorer.chart.data["host"].tolist() == ["mini", "air"]
     upload("name,RAM\nmini,\n")
-    assert explorer.error == "macs.csv: row 2: 'mini' has no memory figure"
+    assert explorer.chart.data["reason"].tolist() == ["memory not reported"]
+    upload("name,RAM\nmini,lots\n")
+    assert explorer.error.startswith("macs.csv: ") and "lots" in explorer.error
 
 
 def test_another_model_brings_its_own_size():

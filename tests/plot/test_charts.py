@@ -16,7 +16,7 @@ from minions_nb.deadline.forecasts import ON_TIME_ODDS
 from minions_nb.deadline.inverse import finish_by_macs
 from minions_nb.plot import scales, style
 from minions_nb.plot.redrawing import LiveCanvas
-from tests.common import AWKWARD_NAMES, BOUND, EARLIEST, FOUR, OFFICE, refused
+from tests.common import AWKWARD_NAMES, BOUND, EARLIEST, FOUR, OFFICE, ROOT, refused
 
 plot = mn.plot
 LOAD, STAGE = (
@@ -46,6 +46,7 @@ WEEKS = RATED.replace(
     deadline_seconds="14d",
     records_per_second=50,
 )
+SITES = mn.read_scenario(ROOT / "data/scenarios/three_sites.toml")
 SCHEDULES = ["always", "Mon-Fri 19:00-07:00; Sat-Sun", "Sat-Sun", "never"]
 NEVER_GRID = mn.sweep(ARRIVING, throughput_scale=[0.5, 1, 2, 4], schedule=SCHEDULES)
 FLEETS = {
@@ -60,6 +61,9 @@ def odds_grid():
 
 
 CHARTS = {
+    "sites": lambda **k: plot.sites(mn.forecast(SITES, 4), **k),
+    "headroom with a KV cache": lambda **k: plot.headroom(SITES.replace(concurrent_records=20), **k),
+    "sensitivity with sites": lambda **k: plot.sensitivity(SITES, **k),
     "sweep that never finishes": lambda **k: plot.sweep(NEVER_GRID, "schedule", "throughput_scale", **k),
     "lines that never finish": lambda **k: plot.sweep(NEVER_GRID, **k),
     "sweep with no rate": lambda **k: plot.sweep(UNRATED_GRID, "records", "fleet", value=EARLIEST, **k),
@@ -153,7 +157,10 @@ def test_headroom_bars_are_the_macs_memory():
 
 def test_one_candidate_is_shown_by_chip():
     chart = CHARTS["fleet by chip"]()
-    assert chart.data.loc[["Intel", "M1"]].values.tolist() == [[0, 0, 0, 0, 3000], [1500, 1500, 0, 0, 0]]
+    assert chart.data.loc[["Intel", "M1"]].values.tolist() == [
+        [0, 0, 0, 0, 3000, 0],
+        [1500, 1500, 0, 0, 0, 0],
+    ]
     assert chart.finding == "3,000 of 9,000 Macs can take the model, which needs 5.59 GiB"
 
 

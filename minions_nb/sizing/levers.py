@@ -1,0 +1,52 @@
+"""What can be changed of this job and its sites. Sliders, what-ifs and actions all offer the same."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..scenario.demand import TOKEN_RATES
+from ..scenario.scenario import Scenario
+
+LINK_OF = "link of "  # with a site's name, it names that site's link wherever a field would be named
+OWN_LINKS = f"{LINK_OF}each Mac"
+MOST_SITE_LINKS = 3  # that get a row or a slider of their own
+
+
+def rate_fields(s: Scenario) -> tuple[str, ...]:
+    """The fields in which this kind of job gives its throughput."""
+    return tuple(TOKEN_RATES) if s.output_tokens_per_record else ("records_per_second",)
+
+
+def cache_fields(s: Scenario) -> tuple[str, ...]:
+    """The fields that size this job's KV cache. A context that was not given follows the tokens."""
+    if s.context_tokens is None:
+        return ()
+    return (
+        ("concurrent_records", "context_tokens") if "context_tokens" in s.given else ("concurrent_records",)
+    )
+
+
+def record_tokens(s: Scenario) -> int:
+    return (s.input_tokens_per_record or 0) + (s.output_tokens_per_record or 0)
+
+
+def site_links(s: Scenario) -> dict[str, float]:
+    """The bytes a second of each site that has a link of its own."""
+    speeds = {name: site.get("link_bytes_per_second") for name, site in (s.sites or {}).items()}
+    return {name: speed for name, speed in speeds.items() if isinstance(speed, int | float)}
+
+
+def sites_with(s: Scenario, field: str, values: Mapping[str, object]) -> dict[str, dict[str, object]]:
+    """The scenario's `sites`, with one field changed at some of them."""
+    return {
+        name: site | ({field: values[name]} if name in values else {})
+        for name, site in (s.sites or {}).items()
+    }
+
+
+def tightest_sites(s: Scenario) -> list[str]:
+    """The few sites whose links are slowest for what their Macs ask of them."""
+    macs, speeds = s.resolved.usable_macs, site_links(s)
+    asked = np.nan_to_num(macs.records_per_second, nan=1)
+    loads = {site: asked[macs.site == site].sum() / speed for site, speed in speeds.items()}
+    return sorted(loads, key=lambda site: -loads[site])[:MOST_SITE_LINKS]
