@@ -3,6 +3,7 @@ from . import plot as plot
 from .basics.errors import InputError as InputError
 from .basics.fields import Field as Field
 from .deadline.actions import rank as rank
+from .deadline.calibration import calibrate as calibrate
 from .deadline.costs import cost as cost
 from .deadline.forecasts import forecast as forecast
 from .deadline.inverse import best_task_size as best_task_size

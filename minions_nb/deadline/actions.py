@@ -11,7 +11,7 @@ from ..basics.errors import InputError, located
 from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import levers
-from .forecasts import RUNS, Forecast, checked_runs, forecast, run_forecast
+from .forecasts import RUNS, Forecast, checked_runs, forecast, from_the_start, run_forecast
 from .usage import SHARED, tight_links
 
 Actions = Mapping[str, Mapping[str, object]]
@@ -74,6 +74,7 @@ def rank(
     tries Macs that are always free.
     Another model needs its own `records_per_second`; without one, its row is `unknown` and comes last.
     """
+    from_the_start(scenario, "rank")
     s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
     if actions is None:
         if not isinstance(scenario, Forecast):

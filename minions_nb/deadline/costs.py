@@ -8,7 +8,7 @@ from ..basics import human
 from ..basics.errors import refuse
 from ..scenario.fields import PRICES
 from ..scenario.scenario import ScenarioLike, as_scenario
-from .forecasts import Forecast, forecast
+from .forecasts import Forecast, forecast, from_the_start
 
 _MOST_TRIAL_RECORDS = 50_000_000
 _MOST_TRIAL_SECONDS = 28 * 86_400
@@ -43,6 +43,7 @@ class _Prices(NamedTuple):
 
 def cost(scenario: ScenarioLike | Forecast) -> Cost:
     """Electricity for the hours that the Macs work, plus set-up, against renting GPUs for the same job."""
+    from_the_start(scenario, "cost")
     s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
     refuse([f"{name}: is missing; the kit assumes no price" for name in PRICES if getattr(s, name) is None])
     watts, price_per_kwh, *rental = (getattr(s, name) for name in PRICES)

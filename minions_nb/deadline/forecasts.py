@@ -14,12 +14,15 @@ from ..basics import human, moments, units
 from ..basics.errors import InputError, located
 from ..basics.fields import argument
 from ..basics.running import Work
+from ..read.logs import LogLike, read_log
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario, by_name
 from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine, state
+from .calibration import TASK_COLUMNS
 from .job import Crew, Job, Run
+from .standing import Standing, standing
 from .usage import FULL_SHARE, SHARED, link_use
 
 RUNS = 200
@@ -36,6 +39,30 @@ class Forecast:
     crew: Crew  # the Macs that took part
     job: Job | None  # None where nothing can be run
     results: list[Run]  # empty without a throughput
+    # Of a running job. `crew`, `job` and the runs are then of its rest, but for their finish and records.
+    progress: Standing | None = None
+
+    @property
+    def _rest(self) -> Scenario:
+        return self.progress.rest if self.progress else self.scenario
+
+    @property
+    def _rest_seconds(self) -> float:
+        return self.progress.rest_seconds if self.progress else 0.0
+
+    @property
+    def _is_over(self) -> bool:
+        return self.progress is not None and self.progress.is_finished
+
+    @cached_property
+    def plan(self) -> "Forecast | None":
+        """For a running job, the forecast without its progress, if the scenario had the rates for one."""
+        if self.progress is None:
+            return None
+        planned = self.progress.planned
+        if not planned.has_throughput or np.isnan(Crew(planned).macs.records_per_second).any():
+            return None
+        return forecast(planned, seed=self.job.seed if self.job else 0)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -45,7 +72,19 @@ class Forecast:
 
     @cached_property
     def backlog(self) -> pd.DataFrame:
-        """Records left by seconds from the start: the P10, P50 and P90 over the runs."""
+        """Records left by seconds from the start: the P10, P50 and P90 over the runs.
+
+        For a running job, all three begin with what was done.
+        """
+        ahead = self._backlog_ahead()
+        if self.progress is None:
+            return ahead
+        left = self.progress.left
+        ahead = ahead.set_axis(ahead.index + self._rest_seconds)
+        past = pd.DataFrame(dict.fromkeys(ahead.columns, left))
+        return pd.concat([past, ahead[ahead.index > left.index[-1]]]).rename_axis("seconds")
+
+    def _backlog_ahead(self) -> pd.DataFrame:
         curves = [run for run in self.results if len(run.backlog)]
         # A few runs that drag on for months must not coarsen the curve of the rest.
         steps_seconds = [run.backlog_step_seconds for run in curves] or [1]
@@ -100,17 +139,16 @@ class Forecast:
     @cached_property
     def bottleneck(self) -> str | None:
         """What holds the job back most."""
-        s, runs = self.scenario, self.results
-        if not runs:
+        s, runs = self._rest, self.results
+        if not runs or self._is_over:
             return None
         if self.job is None:
             return "availability" if self.bound.usable_workers else why_none(s)[0]
-        p50, median = self.finish_seconds(0.5), self.median_run
+        median = self._rest_of_median_run
         link_is_full = self._behind_full_links > 0.5
-        floor_seconds = self.bound.floor_seconds
-        if link_is_full or floor_seconds > max(
-            s.deadline_seconds or math.inf, min(p50, self.bound.earliest_seconds) / 4
-        ):
+        floor_seconds = self.bound.floor_seconds - self._rest_seconds
+        soonest_seconds = min(median.finish_seconds, self.bound.earliest_seconds - self._rest_seconds)
+        if link_is_full or floor_seconds > max(s.deadline_seconds or math.inf, soonest_seconds / 4):
             return "link"
         if self._tasks_are_too_long(median):
             return "task size"
@@ -124,7 +162,11 @@ class Forecast:
         """For each site and the shared link, in the median run: its work, and how full its link is."""
         if self.job is None:
             raise InputError(f"there are no runs. {self!r}")
-        return link_use(self.scenario, self.crew, self.median_run)
+        return link_use(self._rest, self.crew, self._rest_of_median_run)
+
+    @property
+    def _rest_of_median_run(self) -> Run:
+        return self.median_run._replace(finish_seconds=self.median_run.finish_seconds - self._rest_seconds)
 
     @property
     def _behind_full_links(self) -> float:
@@ -151,9 +193,11 @@ class Forecast:
     @cached_property
     def required_records_per_second(self) -> float:
         """The rate that each Mac would need, if transfers took no time."""
-        s = self.scenario
-        if s.deadline_seconds is None:
+        s = self._rest
+        if s.deadline_seconds is None or self._is_over:
             return math.nan
+        if self.progress and s.deadline_seconds + self._rest_seconds <= self.progress.now_seconds:
+            return math.inf
         mac_seconds = float(self.crew.present_seconds(s.deadline_seconds).sum())
         records = s.records + s.arriving_records_per_second * s.deadline_seconds
         return records / mac_seconds if mac_seconds else math.inf
@@ -161,7 +205,7 @@ class Forecast:
     @cached_property
     def summary(self) -> pd.Series:
         runs, keeps_up, capacity, lost_seconds = self.results, None, math.nan, math.nan
-        if runs:
+        if runs and not self._is_over:
             capacity = self.job.capacity_per_second(self.job.rates) if self.job else 0.0
             keeps_up = capacity > self.scenario.arriving_records_per_second and not self._falls_behind
             lost_seconds = float(np.mean([run.lost_seconds for run in runs]))
@@ -231,35 +275,91 @@ class Forecast:
         if self.binding_link and s.hosts.has_links:
             link = "The shared link" if self.binding_link == SHARED else f"The link of {self.binding_link}"
             words += f". {link} holds it back"
+        if self.progress:
+            done, now = self.progress.done_records, self.progress.now_seconds
+            words += f". {human.count(done)} records were done in the first {human.duration(now)}"
         return words
 
 
 @overload
 def forecast(  # type: ignore[overload-overlap]
-    scenario: Mapping[str, Scenario], runs: int = ..., seed: int = ..., executor: Executor | None = ...
+    scenario: Mapping[str, Scenario],
+    runs: int = ...,
+    seed: int = ...,
+    executor: Executor | None = ...,
+    *,
+    progress: LogLike | None = ...,
 ) -> pd.DataFrame: ...
 @overload
 def forecast(
-    scenario: ScenarioLike, runs: int = ..., seed: int = ..., executor: Executor | None = ...
+    scenario: ScenarioLike,
+    runs: int = ...,
+    seed: int = ...,
+    executor: Executor | None = ...,
+    *,
+    progress: LogLike | None = ...,
 ) -> Forecast: ...
 def forecast(
-    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
+    scenario: ScenarioLike,
+    runs: int = RUNS,
+    seed: int = 0,
+    executor: Executor | None = None,
+    *,
+    progress: LogLike | None = None,
 ) -> Forecast | pd.DataFrame:
     """Simulate Macs pulling tasks from one queue until the job is done.
 
     It needs `records_per_second`, as measured: without it there are no runs, only the bound's verdict
     and the rate that each Mac would need. With nothing random in the scenario, it runs once.
     `{name: Scenario}` gives a table, with each one's summary as a row.
+
+    `progress` is the log of a running job's tasks, as `calibrate` takes it. The forecast then goes on
+    from there at the log's rates, and times count from the log's first start.
     """
     named, runs = by_name(scenario), checked_runs(runs)
     with Work("Forecasting", runs * len(named or [scenario]), executor) as work:
+        with located("progress"):
+            log = None if progress is None else read_log(progress, TASK_COLUMNS)
+
+        def one(s: Scenario) -> Forecast:
+            if log is None:
+                return run_forecast(s, runs, seed, work)
+            with located("progress"):
+                stands = standing(s, log)
+            return _go_on(stands, runs, seed, work)
+
         if named is None:
-            return run_forecast(as_scenario(scenario), runs, seed, work)
+            return one(as_scenario(scenario))
         rows = []
         for name, s in named.items():
             with located(name):
-                rows.append(run_forecast(s, runs, seed, work).summary.to_dict())
+                rows.append(one(s).summary.to_dict())
     return pd.DataFrame(rows, pd.Index(list(named)))
+
+
+def _go_on(stands: Standing, runs: int, seed: int, work: Work) -> Forecast:
+    crew, job = prepare(stands.rest, runs, seed, math.inf, stands.macs)
+    if stands.is_finished:
+        job, results = None, [Run(finish_seconds=0, outcome=state.FINISHED)]
+    elif job is None:
+        results = [Run()]
+    else:
+        job.hold_back(stands.ready_seconds)
+        results = list(work.map(job.run, range(job.runs)))
+    whole = [
+        run._replace(
+            finish_seconds=max(run.finish_seconds + stands.rest_seconds, stands.now_seconds),
+            records_done=run.records_done + stands.done_records,
+        )
+        for run in results
+    ]
+    return Forecast(stands.whole, stands.bound(), crew, job, whole, stands)
+
+
+def from_the_start(value: object, what: str) -> None:
+    """Refuse a running job's forecast, for an answer that is about a whole job."""
+    if isinstance(value, Forecast) and value.progress:
+        raise InputError(f"{what} is for a whole job, not a running one; give it the forecast's .scenario")
 
 
 def checked_runs(runs: object) -> int:

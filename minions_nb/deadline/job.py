@@ -194,6 +194,10 @@ class Job:
             "backlog": np.zeros(state.BACKLOG_POINTS),
         }
 
+    def hold_back(self, ready_seconds: Floats) -> None:
+        """Each Mac takes no task before its own time."""
+        self._start["macs"]["ready_seconds"] = ready_seconds
+
     def _with_transfers(self, rates: Floats) -> Floats:
         """A Mac waits for its own transfers."""
         return np.asarray(1 / (1 / rates + 1 / self._alone_per_second))

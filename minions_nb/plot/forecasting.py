@@ -56,7 +56,7 @@ def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
 
 def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Floats, Floats]:
     """The stretches with fewer Macs than the week's mean: their starts, and their ends."""
-    crew = result.crew
+    crew = result.progress.whole_crew if result.progress else result.crew
     edges, there = crew.calendar.edges_seconds, crew.by_stretch(np.ones(len(crew)))
     away = there < np.average(there, weights=np.diff(edges)) - 1e-6
     weeks = math.ceil(until_seconds / WEEK_SECONDS)
@@ -66,7 +66,10 @@ def _office_hours(result: "Forecast", until_seconds: float) -> tuple[Floats, Flo
 
 
 def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
-    """Records left over the calendar, with the P10 to P90 band, office hours shaded and the deadline."""
+    """Records left over the calendar, with the P10 to P90 band, office hours shaded and the deadline.
+
+    For a running job, it shows what was done, and the plan if there was one.
+    """
     result = _as_forecast(result)
     s, curve = result.scenario, result.backlog
     if curve.empty:
@@ -76,6 +79,10 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     end_seconds, deadline_seconds = seconds[-1], s.deadline_seconds
     if result.summary["p50_seconds"] == math.inf:
         end_seconds = min(end_seconds, max(2 * (deadline_seconds or 0), WEEK_SECONDS))
+    plan = result.plan.backlog["p50_records"] if result.plan else pd.Series()
+    if len(plan):  # a plan that was far too slow runs off the chart
+        end_seconds = max(end_seconds, min(plan.index[-1], 2 * end_seconds))
+    now_seconds = result.progress.now_seconds if result.progress else 0
     # A deadline far past the end would squeeze the whole job into a sliver.
     marked = deadline_seconds if deadline_seconds and deadline_seconds <= 8 * end_seconds else None
     x = _calendar(s.start, max(end_seconds, 1.03 * (marked or 0)))
@@ -85,10 +92,19 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     def draw(ax: Axes) -> None:
         marks.bars(ax, np.full(len(opens), y.high / 2), opens, closes, FAINT, y.high, label="office hours")
         marks.band(ax, seconds, low, high, SKY, alpha=0.45, label="P10 to P90")
-        marks.line(ax, seconds, middle, BLUE, linewidth=2, label="P50")
+        if len(plan):
+            marks.line(ax, plan.index, plan, GREY, linestyle="--", label="plan")
+        done, ahead = seconds <= now_seconds, seconds >= now_seconds
+        marks.line(ax, seconds[ahead], middle[ahead], BLUE, linewidth=2, label="P50")
+        if result.progress:
+            marks.line(ax, seconds[done], middle[done], ORANGE, linewidth=3, label="done")
         marks.deadline(ax, x, marked)
 
     keys = [Key("P50", BLUE, "-"), Key("P10 to P90", SKY)] if len(result.results) > 1 else []
+    if result.progress:
+        keys.insert(0, Key("Done", ORANGE, "-"))
+    if len(plan):
+        keys.append(Key("The plan's P50", GREY, "--"))
     if len(opens):
         keys.append(Key("Macs are away, as in office hours", PALE))
     panel = Panel(x, y, tuple(keys), right_inches=0.5)

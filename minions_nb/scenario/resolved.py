@@ -130,7 +130,7 @@ def resolve(given: Values) -> Resolved:
         hosts = sites.at_sites(hosts, values["sites"])
     hosts = sites.on_local_clocks(hosts, values["start"], values["timezone"])
     work = _work_per_record(values)
-    attendance = _for_each_host(hosts, values, "attendance")
+    attendance = for_each_host(hosts, values, "attendance")
     schedule = np.where(hosts.attendance == 0, "never", hosts.schedule)
     hosts = replace(
         hosts, schedule=schedule, attendance=attendance, records_per_second=_rates(hosts, values, work)
@@ -177,14 +177,14 @@ def _work_per_record(values: Values) -> dict[str, Numbers]:
 def _rates(hosts: Hosts, values: Values, work: dict[str, Numbers]) -> Array:
     """4,096 tokens in at 2,669/s and 32 out at 427/s take 1.61 s, which is 0.62 records a second."""
     if work.keys() <= {"records_per_second"}:
-        return _for_each_host(hosts, values, "records_per_second")
+        return for_each_host(hosts, values, "records_per_second")
     seconds = sum(
-        per_host(amount).astype(float) / _for_each_host(hosts, values, name) for name, amount in work.items()
+        per_host(amount).astype(float) / for_each_host(hosts, values, name) for name, amount in work.items()
     )
     return np.asarray(1 / seconds)
 
 
-def _for_each_host(hosts: Hosts, values: Values, name: str) -> Array:
+def for_each_host(hosts: Hosts, values: Values, name: str) -> Array:
     """A Mac's own figure wins over its chip's, or the one for all Macs."""
     fleet, value = values["fleet"], values[name]
     if isinstance(value, dict):

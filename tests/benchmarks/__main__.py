@@ -17,6 +17,7 @@ RATIOS = (
     deadline.forecasts,
     deadline.searches,
     deadline.sites,
+    deadline.calibration,
     drawing.explorers,
     drawing.in_browser,
     drawing.reviews,
@@ -27,7 +28,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "parts",
     nargs="*",
-    default=["ratios", "policies", "tightness", "survey"],
+    default=["ratios", "policies", "tightness", "progress", "survey"],
     help="or one function of RATIOS",
 )
 parser.add_argument(
@@ -43,6 +44,6 @@ with tempfile.TemporaryDirectory() as scratch:
     if chosen := [ratio for ratio in RATIOS if {"ratios", ratio.__name__} & set(options.parts)]:
         rows = (row for ratio in chosen for row in ratio(options))
         markdown(["Work", "The kit", "Baseline", "Its figure", "Ratio", "Target"], rows)
-    for part in (scaling.policies, deadline.tightness, survey):
+    for part in (scaling.policies, deadline.tightness, deadline.progress, survey):
         if part.__name__ in options.parts:
             part(options)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import minions_nb as mn
 
@@ -78,3 +79,43 @@ def sites(options):
         many = one.replace(fleet=fleet, sites=links)
         ours, alone = in_turns(partial(mn.forecast, many, 40), partial(mn.forecast, one, 40), repeat=3)
         yield within(f"2,000 Macs, 20 sites, 200 own links: {name}", ours, "one link", alone, "4x")
+
+
+def calibration(options):
+    rng = np.random.default_rng(0)
+    s = office(200, 10**9).replace(shared_bytes_per_second="1 Gbit/s")
+    ends = np.cumsum(rng.normal(50, 5, (5000, 200)), axis=0)
+    starts = np.vstack([np.zeros(200), ends[:-1]])
+    times = {"start": starts.ravel(), "end": ends.ravel()}
+    log = pd.DataFrame({name: (1.8e12 + 1000 * seconds).astype(int) for name, seconds in times.items()})
+    log = log.assign(host=np.tile(s.fleet["host"], 5000), records=500).sort_values("end")
+    dated = log.assign(**{name: pd.to_datetime(log[name], unit="ms") for name in times})
+    for name, frame in (("Unix times", log), ("dates", dated)):
+        path = options.scratch / "tasks.csv"
+        frame[["host", "start", "end", "records"]].to_csv(path, index=False)
+        ours, theirs = in_turns(partial(mn.calibrate, s, path), partial(pd.read_csv, path), repeat=3)
+        yield within(f"`calibrate`, 1M tasks with {name}", ours, "`pd.read_csv`", theirs, "3x")
+
+
+def progress(options):
+    """A real Spark stage's end, from the tasks that had ended by each share of its time."""
+    if not options.traces:
+        return
+    log = pd.read_csv(options.traces / "spark_tasks.csv")
+    ended_seconds = (log["end"] - log["start"].min()) / 1000
+    real_seconds, rows = ended_seconds.max(), []
+    # The log does not say what was moved, so transfers are left inside the rates.
+    s = FOUR.replace(
+        available_memory_bytes="8 GB",
+        workers=log["host"].nunique(),
+        records=log["records"].sum(),
+        shared_bytes_per_second=1e15,
+    )
+    for share in (0.1, 0.25, 0.5, 0.75):
+        so_far = log[ended_seconds <= share * real_seconds]
+        result = mn.forecast(s, progress=so_far)
+        p10, p50, p90 = map(result.finish_seconds, (0.1, 0.5, 0.9))
+        line = ended_seconds[so_far.index].max() * s.records / so_far["records"].sum()
+        errors = (f"{estimate / real_seconds - 1:+.1%}" for estimate in (p50, line))
+        rows.append((f"{share:.0%}", f"{p50:,.0f} s", f"{p10:,.0f} to {p90:,.0f} s", *errors))
+    markdown(["Log so far", "P50", "P10 to P90", "Error of P50", "Error of a straight line"], rows)
