@@ -54,12 +54,37 @@ def is_sampled(nanoseconds: Nanoseconds) -> bool:
     return _keeps_a_beat(spacings) and bool(np.mean(repeats == np.median(repeats)) > 0.8)
 
 
-def count_requests(nanoseconds: Nanoseconds, step: int) -> Counted:
+def is_uneven(nanoseconds: Nanoseconds) -> bool:
+    """Whether the times are too ragged for a series, even one that is sampled late or has gaps."""
+    distinct = np.unique(nanoseconds[:100_000])
+    if len(distinct) < 4 or is_sampled(distinct):
+        return False
+    spacings = np.diff(distinct)
+    usual = np.quantile(spacings, 0.5, method="lower")
+    return bool(np.mean(abs(spacings - usual) <= 0.25 * usual) <= 0.5)
+
+
+def are_events(series: list[Samples]) -> bool:
+    """Counts at uneven times are a log of requests, each with its number of records."""
+    return all(
+        one.meaning.kind == "count" and not one.meaning.looks_back and is_uneven(one.nanoseconds)
+        for one in series
+    )
+
+
+def count_events(series: list[Samples], step: int) -> Counted:
+    records = np.concatenate([np.nan_to_num(one.numbers) * one.meaning.scale for one in series])
+    return count_requests(np.concatenate([one.nanoseconds for one in series]), step, records)
+
+
+def count_requests(
+    nanoseconds: Nanoseconds, step: int, records: NDArray[np.float64] | None = None
+) -> Counted:
     start = int(nanoseconds.min())
     check_steps((int(nanoseconds.max()) - start) // step + 1, step / 1e9)
     steps = nanoseconds - start
     steps //= step
-    return Counted(np.bincount(steps).astype(float), start, gaps=[])
+    return Counted(np.bincount(steps, records).astype(float), start, gaps=[])
 
 
 def count_samples(series: list[Samples], step: int, on_grid: bool, gap_rule: str) -> Counted:

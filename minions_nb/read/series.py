@@ -22,7 +22,7 @@ from .meanings import (
     may_be_running_total,
     stated_meaning,
 )
-from .samples import Samples, is_sampled
+from .samples import Samples, is_sampled, is_uneven
 from .table import key
 from .times import Times
 
@@ -87,7 +87,7 @@ def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str
     raise InputError(f"holds several columns of numbers; pass {', or '.join(offers)}")
 
 
-def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> Stacks:
+def unstack(table: Table, times: Times, labels: list[str], choices: Choices, are_counts: bool) -> Stacks:
     order = np.argsort(times.nanoseconds, kind="stable")
     moments = pd.Series(times.nanoseconds[order])
     cells = table.frame[labels].iloc[order].astype("str").fillna("").reset_index(drop=True)
@@ -97,6 +97,8 @@ def unstack(table: Table, times: Times, labels: list[str], choices: Choices) -> 
     # Pods that are sampled at different moments repeat no time, but their rows take turns.
     take_turns = any((cells[name] != cells[name].shift()).sum() > cells[name].nunique() for name in named)
     if not (moments.duplicated().any() or take_turns or (named and choices.sum_series)):
+        return Stacks([order])
+    if are_counts and not named and is_uneven(times.nanoseconds):  # a log's requests may share a time
         return Stacks([order])
     candidates = [named, *([name] for name in varied), varied]
     by = next((by for by in candidates if by and not cells[by].assign(_=moments).duplicated().any()), [])

@@ -10,9 +10,9 @@ from ..basics import human
 from ..basics.errors import InputError, listed, located
 from .cells import Table
 from .files import PathLike, as_path
-from .meanings import holds_rates, is_numeric, is_query, is_value_heading
+from .meanings import holds_rates, is_numeric, is_query, is_value_heading, stated_meaning
 from .readings import noted
-from .samples import Counted, Samples, count_requests, count_samples, is_sampled
+from .samples import Counted, Samples, are_events, count_events, count_requests, count_samples, is_sampled
 from .series import (
     ASK_REQUESTS,
     ASK_VALUES,
@@ -76,13 +76,15 @@ def read_load(
         choices = Choices(values, wanted, bool(sum_series), may_be_log)
         series = _series(replace(source, table=table), times, clock, columns, choices)
         series, left_out = without_their_total(series)
-        if series:
-            on_grid = source.on_grid or is_query(series[0].name)
-            counted = count_samples(series, step.value, on_grid, gaps)
-        else:
+        notes = [*table.notes, *left_out, *_describe(series)]
+        if not series:
             counted = count_requests(times.nanoseconds, step.value)
+        elif not source.on_grid and are_events(series):
+            counted = count_events(series, step.value)
+            notes.append("The times are uneven, so each row's records arrive at its time.")
+        else:
+            counted = count_samples(series, step.value, source.on_grid or is_query(series[0].name), gaps)
     taken = dict.fromkeys(clock, "time") | taken | {one.name: str(one.meaning.kind) for one in series}
-    notes = [*table.notes, *left_out, *_describe(series)]
     if counted.gaps:
         notes.append(f"{_describe_gaps(counted, times)} {_GAPS[gaps]}")
         if gaps == "unknown":
@@ -148,7 +150,8 @@ def _series(
     names = choose_columns(names, times, choices)
     if not (columns and values):
         refuse_delays(names)
-    stacks = unstack(table, times, labels, choices)
+    kinds = {values or stated_meaning(name, table.column(name)).kind for name in names}
+    stacks = unstack(table, times, labels, choices, are_counts=kinds == {"count"} and not source.on_grid)
     series = [
         one for name in names for one in read_series(table, times, name, stacks, choices, source.looks_back)
     ]

@@ -485,3 +485,17 @@ def test_bandwidth_is_not_taken_for_arrivals(heading):
 def test_a_histograms_sum_of_times_is_not_taken_for_arrivals():
     with refused("measures time"):
         mn.read_load(each_minute(request_duration_seconds_sum=[1, 2, 3]), values="counter")
+
+
+@pytest.mark.parametrize("seconds", [[0, 3, 4, 76, 119], [0, 3, 3, 76, 119]])
+@pytest.mark.parametrize(("heading", "values"), [("count", None), ("batch_size", "count")])
+def test_counts_at_uneven_times_are_events(write, seconds, heading, values):
+    counts = [7, 2, 9, 3, 4]
+    rows = (f"{EPOCH + second},{count}" for second, count in zip(seconds, counts, strict=True))
+    load = mn.read_load(write("a.csv", lines(f"ts,{heading}", rows)), values=values)
+    assert load.tolist() == np.bincount(seconds, counts).tolist()
+
+
+def test_counts_that_are_sampled_a_little_late_are_still_a_series(write):
+    rows = (f"{EPOCH + second},60" for second in (0, 55, 121, 178, 243, 300))
+    assert mn.read_load(write("a.csv", lines("ts,count", rows))).max() < 1.2
