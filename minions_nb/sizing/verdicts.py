@@ -1,7 +1,8 @@
 """What a bound lets us say about one scenario."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ..basics import human
 from ..scenario.scenario import Scenario
 from .budget import BOUND, EARLIEST, evaluate
 from .census import usable_and_cached
+from .earliest import earliest_finish_seconds
 from .formulas import downloads, transfers
 from .headroom import why_none
 from .links import binding_link, link_bound
@@ -64,7 +66,7 @@ class Bound:
             least = floor
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
         if self.has_rates and self.verdict != "ruled out":
-            return self._finding_at_rates(deadline)
+            return self._finding_at_rates(deadline) + self._hope_in_the_error()
         everyone = f"with all {self.usable_workers:,}"
         words = {
             "fits": f"Moving the data takes {least}; compute time is unknown",
@@ -85,6 +87,22 @@ class Bound:
             "not ruled out": f"Not ruled out: at the given rates {earliest}, within {deadline}",
             "too slow": f"Too slow at the given rates: {earliest}, past {deadline}",
         }[self.verdict]
+
+    def _hope_in_the_error(self) -> str:
+        """A forecast draws rates around those given, so a job that is a little too slow has odds."""
+        s = self.scenario
+        if self.verdict != "too slow" or s.deadline_seconds is None or not s.throughput_error:
+            return ""
+        factor = high_rate_factor(s.throughput_error)
+        faster = replace(s.resolved, throughput_scale=s.throughput_scale * factor)
+        if earliest_finish_seconds(faster) > s.deadline_seconds:
+            return ""
+        return f". Rates may be off by {human.percent(s.throughput_error)}, so it could still be on time"
+
+
+def high_rate_factor(error: float) -> float:
+    """The 90th percentile of the lognormal factor on all rates, whose median is 1: 1.14 for 10%."""
+    return math.exp(math.sqrt(math.log1p(error**2)) * NormalDist().inv_cdf(0.9))
 
 
 def bound(s: Scenario) -> Bound:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import minions_nb as mn
+from minions_nb.deadline.job import rate_factor
 from minions_nb.sizing import earliest
+from minions_nb.sizing.verdicts import bound, high_rate_factor
 from tests.common import EARLIEST, FOUR, OFFICE
 
 EXACT = {"throughput_error": 0, "throughput_spread": 0}
@@ -118,3 +120,16 @@ def test_a_mac_with_no_rate_gives_no_earliest_finish():
     table = mn.budget({"some": OFFICE.replace(records_per_second={"M1": 2}), "none": FOUR, "all": OFFICE})
     assert table[EARLIEST].isna().tolist() == [True, True, False]
     assert table["problem"].tolist()[:2] == ["a usable worker has no rate"] * 2
+
+
+def test_the_finding_says_when_rates_within_their_error_could_be_on_time():
+    s = FOUR.replace(records_per_second=1)
+
+    def finding(share, **changes):
+        result = bound(s.replace(deadline_seconds=share * earliest_seconds(s), **changes))
+        assert result.verdict == "too slow"
+        return result.finding
+
+    assert finding(0.9).endswith("Rates may be off by 10%, so it could still be on time")
+    assert "could still" not in finding(0.86) + finding(0.9, throughput_error=0)
+    assert high_rate_factor(0.3) == pytest.approx(rate_factor(0.3, slower_than=0.1))
