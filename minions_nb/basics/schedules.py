@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 
@@ -107,13 +108,30 @@ def _clauses(part: str) -> list[str]:
     raise InputError(f"{part!r} is ambiguous; write it like {_EXAMPLE}")
 
 
+def _two_readings(clause: str) -> tuple[str, str] | None:
+    """Weekend days ahead of other days with hours may be whole or share those hours: a spelling of each."""
+    hours = ", ".join(found[0] for found in _HOURS.finditer(clause))
+    *ahead, last = re.split(r"[\s,]+", _HOURS.sub("", clause).strip(" ,").title())
+    weekends = [days for word in ahead if max(days := _days(word.lower())) >= 5]
+    if not hours or not weekends or max(map(len, [*weekends, _days(last.lower())])) == 1:
+        return None
+    return f"{', '.join(ahead)}; {last} {hours}", "; ".join(f"{days} {hours}" for days in (*ahead, last))
+
+
 def _stretches(part: str) -> Iterator[tuple[int, int]]:
     """Each start, from Monday 00:00, with its length."""
     if across := re.fullmatch(rf"([a-z]+ (?:{_CLOCK}))-([a-z]+ (?:{_CLOCK}))", part):  # Fri 18:00-Mon 08:00
         start, end = map(week_seconds, across.groups())
         yield start, (end - start) % WEEK_SECONDS or WEEK_SECONDS
         return
+    if bare := re.search(r"\d[\d:]*(?: ?[ap]m)?-\d[\d:]*", _HOURS.sub("", part)):
+        raise InputError(f"{bare[0]!r} lacks an am or pm; write hours like '9am-5pm' or '22:00-06:00'")
     for clause in _clauses(part):
+        if readings := _two_readings(clause):
+            raise InputError(
+                f"{clause!r} has two readings; write {readings[0]!r} if the first days are whole, "
+                f"or {readings[1]!r} if they have those hours too"
+            )
         for day in _days(_HOURS.sub("", clause)):
             for hours in _HOURS.findall(clause) or [("00:00", "24:00")]:
                 opens, length = _window(*hours)
@@ -130,18 +148,35 @@ def _mornings(stretches: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
             yield midnight, morning_seconds
 
 
+def _parts(schedule: str) -> list[str]:
+    text = _tidy(schedule)
+    for phrase, plain in _PHRASES:
+        text = re.sub(phrase, plain, text)
+    return [part.strip(" ,\r") for part in re.split(r"[;\n]", text) if part.strip(" ,\r")]
+
+
+@lru_cache(maxsize=1024)
+def with_shared_hours(schedule: str) -> str:
+    """The schedule, where any list of days that has two readings is spelled as sharing its hours."""
+    parts = _parts(schedule)
+    spelled = list(parts)
+    for place, part in enumerate(parts):
+        with suppress(InputError):  # a window across days is no list, and `windows` names any other fault
+            readings = {clause: _two_readings(clause) for clause in _clauses(part)}
+            if any(readings.values()):
+                spelled[place] = "; ".join(two[1] if two else clause for clause, two in readings.items())
+    return schedule if spelled == parts else "; ".join(spelled)
+
+
 @lru_cache(maxsize=1024)
 def windows(schedule: str) -> Windows:
     """The sorted, merged stretches of one week. A window belongs to the day on which it starts.
 
     After a whole free day, an overnight window's morning counts too.
     """
-    text = _tidy(schedule)
-    for phrase, plain in _PHRASES:
-        text = re.sub(phrase, plain, text)
-    if text == "never":
+    parts = _parts(schedule)
+    if parts == ["never"]:
         return ()
-    parts = [part.strip(" ,\r") for part in re.split(r"[;\n]", text) if part.strip(" ,\r")]
     if not parts:
         raise InputError(f"is empty; write 'always', 'never' or such as {_EXAMPLE}")
     if "never" in parts:

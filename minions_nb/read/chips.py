@@ -1,6 +1,8 @@
 """Chip names, and what tells a Mac with Apple silicon from any other host."""
 
 import re
+from collections.abc import Collection
+from difflib import get_close_matches
 
 # Lists of what is not such a Mac, because new Apple chips and models keep coming.
 OTHER_CHIPS = (
@@ -28,3 +30,16 @@ OTHER_SYSTEMS = (
 def chip_name(chip: str) -> str:
     """`Apple M2 Pro` and `m2-pro` are both `M2 Pro`."""
     return " ".join(word.capitalize() for word in re.findall(r"[^\W_]+", chip) if word.lower() != "apple")
+
+
+def misspelt(chip: str, in_fleet: Collection[str]) -> str | None:
+    """What to say of a name that is no real chip's, nor one that the fleet uses."""
+    name = chip_name(chip)
+    is_real = re.fullmatch(r"(M[1-9]|A\d\d)( Pro| Max| Ultra)?|Other", name)
+    if is_real or name in in_fleet or re.search(OTHER_CHIPS, chip.lower()):
+        return None
+    real = [f"M{number}{tier}" for number in range(1, 10) for tier in ("", " Pro", " Max", " Ultra")]
+    nearest = get_close_matches(name, [*in_fleet, *real, "Other"], n=1, cutoff=0.5)
+    return f"{chip!r} is not a chip, so no Mac gets its rate" + (
+        f"; did you mean {nearest[0]!r}?" if nearest else ""
+    )

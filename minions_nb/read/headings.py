@@ -35,6 +35,28 @@ class Column:
     describes: bool = False
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A sign that a heading which fills no column bears on the answer, so that the user is asked.
+
+    column: the column that it may be, if any.
+    heading: a pattern for the heading's words, in which a slash is `per`.
+    cells: a pattern that one of its cells must show.
+    unless: words that show a heading to mean something else.
+    settled_by: the columns that answer the question, if one of them is filled.
+    sized: whether the heading must state a unit of size (True), or must not (False).
+    problem: what to say, where naming the column is no answer.
+    """
+
+    column: str
+    heading: str
+    cells: str
+    unless: str = ""
+    settled_by: str = ""
+    sized: bool | None = None
+    problem: str = ""
+
+
 _MEMORY = "memory ram mem"
 _DISK = "disk disks drive storage space ssd hd hdd volume volumes"
 _MACS = "macs machines devices computers hosts units"
@@ -140,7 +162,7 @@ COLUMNS = {
             "records record rec recs docs documents embeddings",
             "s sec second min minute h hr hour day",
         ),
-        allows="per rate throughput measured",
+        allows="per rate speed throughput measured",
         near=r"\b(throughput|rps)\b|^(measured |embedding |inference )?rate$|\b(records|docs|items) per\b",
         unless="token tokens tok network link disk",
     ),
@@ -189,6 +211,7 @@ COLUMNS = {
         describes=True,
     ),
     "model": Column(
+        "product_name product_family hardware device_family device_class",
         needs=("model manufacturer vendor make type kind",),
         allows="name identifier id hardware machine device computer mac marketing",
         cells=".",
@@ -196,6 +219,73 @@ COLUMNS = {
     ),
     **{name: Column() for name in DERIVED_COLUMNS},
 }
+
+_CLOCK = r"\d\d?(:\d\d){1,2}( ?[ap]\.?m\.?)?|\d\d? ?[ap]\.?m\.?|noon|midnight"
+_DAY_WORDS = r"((mo|tu|we|th|fr|sa|su|daily)[a-z]*[-–,;: ]+)*"
+_NOT_IDLE = "last update updates backup backups maintenance patch patches patching reboot restart since"
+_REMARKS = "note notes comment comments"
+_NOT_FREE_DISK = (
+    f"{_MEMORY} {_NOT_AN_AMOUNT} {_REMARKS} arbeitsspeicher mémoire memoria total size capacity gesamt "
+    "größe kapazität totale taille capacité gpu graphics l2 l3 per icloud mailbox quota"
+)
+_FOR_GOOD = r"retired|lost|stolen|missing|decommissioned|disposed|sold|recycled|scrapped|archived|broken"
+_OUT_OF_USE = "says that some Macs are out of use; remove {rows}"
+
+DOUBTS = (
+    Doubt("schedule", "", rf"^{_DAY_WORDS}({_CLOCK}|\d\d?) ?([-–—~]|to|until|bis) ?({_CLOCK})", _NOT_IDLE),
+    Doubt(
+        "",
+        r"\b(starts?|ends?|begins?|stops?|from|to|until|till|von|bis|beginn|ende|début|fin)\b",
+        rf"^({_CLOCK})$",
+        _NOT_IDLE,
+        settled_by="schedule",
+        problem="may be one end of a schedule; write both in a schedule column, such as 19:00-07:00",
+    ),
+    Doubt(
+        "model",
+        "",
+        r"^(macbook(pro|air)?|macmini|imac(pro)?|macpro)\d+,\d|^(ipad|iphone|apple ?tv|chromebook|thinkpad)"
+        r"|^(dell|lenovo|hp|asus|acer) [a-z]|^(windows|linux)([ _-](workstation|server|laptop|desktop|pc)|$)"
+        r"|^(macbook|imac|mac (mini|pro)).*\b20[01]\d\b",
+        f"{_REMARKS} display displays monitor monitors printer printers dock phone browser agent "
+        "team group groups department tag tags label labels",
+        settled_by="chip",
+    ),
+    Doubt("disk_free_bytes", "", r"^[\d.]", _NOT_FREE_DISK, "disk_free_bytes", sized=True),
+    Doubt("disk_free_bytes", "", r"^[\d.,]+ ?[mgt](i?b|o)\b", _NOT_FREE_DISK, "disk_free_bytes"),
+    Doubt(
+        "",
+        r"^(is )?(available|availability|enabled|active|usable|eligible|in service|opt(ed)? in|include"
+        r"|verfügbar|disponible)$",
+        r"^(n|no|false|0|0\.0|nein|non|✗|unavailable|not available)$",
+        problem=_OUT_OF_USE,
+    ),
+    Doubt(
+        "", rf"^(is )?({_FOR_GOOD}|excluded?|opt(ed)? out)$", r"^(y|yes|true|1|1\.0|x)$", problem=_OUT_OF_USE
+    ),
+    Doubt(
+        "",
+        r"^((asset|device|hardware|install|inventory|life ?cycle) )?"
+        r"(status|state|stage|life ?cycle|availability|condition)( label| name)?$",
+        rf"^({_FOR_GOOD}|unavailable|out of service|in repair)\b",
+        problem=_OUT_OF_USE,
+    ),
+    Doubt(
+        "records_per_second",
+        r"\bper (s|sec|second|min|minute|h|hr|hour)\b|^(ms|s|secs?|seconds?|minutes?|time|latency) per\b",
+        r"^[\d.]",
+        f"{_TOKENS} {_DISK} {_MEMORY} bit bits kbit mbit gbit network link cost price usd eur fan frames",
+        "records_per_second input_tokens_per_second output_tokens_per_second",
+        sized=False,
+    ),
+    Doubt(
+        "quantity",
+        r"^(total |number of )?(seats|head ?count|total|pcs|pieces|copies|anzahl|menge|stück|stückzahl"
+        r"|nombre|quantité|cantidad|quantità|quantidade|aantal|antal|台数)$",
+        r"^([2-9]|[1-9]\d+)(\.0)?$",
+        settled_by="quantity",
+    ),
+)
 
 # Words that add nothing to a heading.
 FILLERS = frozenset({"of", "in", "the", "for", "on"})

@@ -122,12 +122,17 @@ def _check_sources(table: Table, sources: dict[str, list[Source]]) -> None:
     refuse([absent.format(name, listed(table.frame.columns, 20)) for name in needed if name not in sources])
 
 
-def _check_installed(table: Table, fleet: pd.DataFrame, machines: Machines) -> None:
+def _clear_odd_memory(table: Table, fleet: pd.DataFrame, machines: Machines) -> list[str]:
+    """Blank the sizes that no Mac has, with a note. Where most are such, the column's unit is wrong."""
     installed_bytes = numbers(fleet, "memory_bytes")
     odd = (installed_bytes < GIB) | (installed_bytes > 2**42)
-    if odd.any() and (odd := odd & ~machines.are_others).any():
-        size = human.memory(installed_bytes[odd][0])
-        raise InputError(f"{table.rows(odd)}: memory reads as {size}, which no Mac has; check its unit")
+    if not odd.any() or not (odd := odd & ~machines.are_others).any():
+        return []
+    problem = f"memory reads as {human.memory(installed_bytes[odd][0])}, which no Mac has"
+    if 2 * odd.sum() > (~np.isnan(installed_bytes) & ~machines.are_others).sum():
+        raise InputError(f"{table.rows(odd)}: {problem}; check its unit")
+    fleet["memory_bytes"] = np.where(odd, np.nan, installed_bytes)
+    return [f"In {table.rows(odd)}, {problem}, so it counts as not reported."]
 
 
 def _others(table: Table, consumed: set[str], passed_over: set[str]) -> dict[str, object]:
@@ -189,7 +194,7 @@ def _as_fleet(
     others = _others(table, consumed, passed_over)
     fleet = pd.DataFrame({"host": names.array, **parse_columns(table, ours), **others})
     machines = Machines(fleet)
-    _check_installed(table, fleet, machines)
+    notes += _clear_odd_memory(table, fleet, machines)
     fleet = _in_order(
         with_available_memory(fleet, settings, machines.macos_version, table.rows), list(others)
     )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..basics.errors import InputError, listed, refuse, unknown
 from .cells import Table
-from .headings import COLUMNS, FILLERS, SECTIONS, VAGUE_FIELDS, WHOLE_DISKS, Column
+from .headings import COLUMNS, DOUBTS, FILLERS, SECTIONS, VAGUE_FIELDS, WHOLE_DISKS, Column, Doubt
 from .table import key
 
 NOT_USED = " (not used)"
@@ -25,6 +25,14 @@ _KNOWN = {
     for rank, heading in enumerate([name, *column.headings.split()])
 }
 _BY_WORDS = 100  # the rank of a heading that is known only by its words
+_DOUBTS = (
+    *(
+        Doubt(name, c.near, c.near_cells or c.cells, c.unless, settled_by="" if c.asks_anyway else name)
+        for name, c in COLUMNS.items()
+        if c.near
+    ),
+    *DOUBTS,
+)
 
 
 class Source(NamedTuple):
@@ -35,13 +43,14 @@ class Source(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What a heading's words allow: the columns that it fills with their ranks, and those it comes near."""
+    """What a heading's words allow: the columns that it fills with their ranks, and the doubts it raises."""
 
     fills: tuple[tuple[str, int], ...]
-    near: tuple[str, ...]
+    doubts: tuple[Doubt, ...]
 
 
 def _spelled(heading: str) -> str:
+    heading = re.sub(r"(?<=[(\[][KMGT])o(?=[)\]])", "B", heading)  # French has octets for bytes
     return key(re.sub(r"(?<=[a-z])(?=[A-Z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", heading))
 
 
@@ -85,15 +94,16 @@ def _reading(heading: str) -> _Reading:
     fills = _fills(whole)
     if not fills and sections and key(field) not in VAGUE_FIELDS:
         fills = _fills(field)
-    words = _UNIT.sub("", _spelled(whole)).replace("_", " ").strip()
-    near = [
-        name
-        for name, column in COLUMNS.items()
-        if column.near
-        and re.search(column.near, words)
-        and set(words.split()).isdisjoint(column.unless.split())
+    words = _UNIT.sub("", _spelled(whole.replace("/", " per "))).replace("_", " ").strip()
+    is_sized = unit_of(whole) not in (None, "%")
+    doubts = [
+        doubt
+        for doubt in _DOUBTS
+        if re.search(doubt.heading, words)
+        and doubt.sized in (None, is_sized)
+        and set(words.split()).isdisjoint(doubt.unless.split())
     ]
-    return _Reading(tuple(fills), tuple(near))
+    return _Reading(tuple(fills), tuple(doubts))
 
 
 def is_heading(heading: str) -> bool:
@@ -147,21 +157,23 @@ def _chosen(headings: list[str], columns: Columns) -> tuple[dict[str, list[Sourc
     return chosen, declined
 
 
-def _question(frame: pd.DataFrame, heading: str, sources: Mapping[str, list[Source]]) -> str | None:
+def _question(table: Table, heading: str, filled: set[str]) -> str | None:
     """What to ask about a heading that fills no column, if it may bear on the answer."""
-    sample = _sample(frame, heading)
-    for name in _reading(heading).near:
-        cells = sample
+    sample = _sample(table.frame, heading)
+    decline = f"pass columns={{{heading!r}: None}} to go without it"
+    for doubt in _reading(heading).doubts:
+        name, cells = doubt.column, sample
+        if not filled.isdisjoint(doubt.settled_by.split()):
+            continue
         if name == "disk_free_bytes":
             cells = [
                 cell for cell in cells if re.match(r"[\d.]", cell) and not re.fullmatch(WHOLE_DISKS, cell)
             ]
-        if not _fits(COLUMNS[name].near_cells or COLUMNS[name].cells, cells):
+        if not _fits(doubt.cells, cells):
             continue
-        is_filled = any(frame[source.heading].notna().to_numpy().any() for source in sources.get(name, ()))
-        if is_filled and not COLUMNS[name].asks_anyway:
-            continue
-        decline = f"pass columns={{{heading!r}: None}} to go without it"
+        if doubt.problem:
+            shown = [bool(re.search(doubt.cells, str(cell).lower())) for cell in table.column(heading)]
+            return f"{heading!r} {doubt.problem.format(rows=table.rows(shown))}, or {decline}"
         if name == "disk_free_bytes" and (unit_of(heading) == "%" or cells[0].endswith("%")):
             return f"{heading!r} is a percentage, not a size; add a column of free disk in GB, or {decline}"
         question = (
@@ -185,5 +197,14 @@ def match(table: Table, columns: Columns) -> tuple[dict[str, list[Source]], set[
         else:
             sources.setdefault(name, []).append(Source(heading, unit_of(heading)))
     unplaced = [heading for heading, found in meanings.items() if found is None]
-    refuse([question for heading in unplaced if (question := _question(frame, heading, sources))])
+    filled = {
+        name
+        for name, found in sources.items()
+        if unplaced and any(frame[source.heading].notna().to_numpy().any() for source in found)
+    }
+    refuse([question for heading in unplaced if (question := _question(table, heading, filled))])
+    if "quantity" in filled:  # a fleet keeps no quantity, so a later read would ask what it settles now
+        passed_over.update(
+            heading for heading in unplaced if _question(table, heading, filled - {"quantity"})
+        )
     return {name: sources[name] for name in COLUMNS if name in sources}, passed_over

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ Parser = Callable[[Table, list[Source]], Values]
 _SIZE = Field[int]("size", units.MEMORY, most=2**60)
 _CORES = Field[int]("cores", units.COUNT, most=10_000)
 _RATE = Field[float]("rate", units.RATE, positive=True)
+_SECONDS = Field[float]("time", units.DURATION, positive=True)
 _TOKEN_RATE = Field[float]("rate", units.TOKEN_RATE, positive=True)
 _LINK = Field[float]("link", units.LINK, positive=True, most=1e18)
 _LINK_UNIT = re.compile(
@@ -34,10 +36,17 @@ _SHARE = Field[float]("share", units.FRACTION, most=1)
 _MOST_DISK_GB = 16_384
 _NOT_REPORTED = re.compile(
     rf"{NO_VALUE.pattern}|not (?:available|reported|collected)|pending|tb[cd]|-1(?:\.0+)?"
+    r"|#(?:[a-z/0¡]+[!?]|nv)"  # a spreadsheet's errors, such as #REF!
 )
 # What may follow a size: `16 GB LPDDR4`, `120 GB free`, `120 GB (24%)`.
 _REMARK = re.compile(
     r"(?i)(?<=[kmgt]b)\s*(?:\(.*\)|(?:\d+ ?mhz|(?:lp)?ddr\d|unified|ram|memory|free|available)(?:[^+]*))$"
+)
+_OCTETS = re.compile(r"(?i)(?<=[\d\s][kmgt])o\b")
+_MODULES = re.compile(r"(?i)(\d+) ?[x×*] ?(\d+ ?[mg]i?b.*)")
+_OF_THE_WHOLE = re.compile(
+    r"(?i)^([\d.,]+) ?([kmgt]i?[bo])?(?: free| available)? ?(?:/|(?:out )?of) ?[\d.,]+ ?([kmgt]i?[bo])"
+    r"(?: free| available| total)?$"
 )
 
 
@@ -48,7 +57,9 @@ def _is_unreported(cell: object) -> bool:
 def _size_bytes(cell: object, unit: str | None, kind: units.Kind) -> float:
     if _is_unreported(cell):
         return np.nan
-    if isinstance(cell, str) and (text := _REMARK.sub("", cell))[-1].isalpha():
+    if isinstance(cell, str) and (text := _REMARK.sub("", _OCTETS.sub("B", cell)))[-1].isalpha():
+        if modules := _MODULES.fullmatch(text):  # 2 x 8 GB
+            return _SIZE.number(int(modules[1]) * round(kind.exact(modules[2])))
         return _SIZE.number(round(kind.exact(text)))
     amount = float(units.AMOUNT.exact(cell))
     if unit is None:
@@ -93,8 +104,23 @@ def _installed(table: Table, source: Source) -> Floats:
     return _memory(table, source) if source.unit == "%" else table.parsed(source.heading, size_bytes)
 
 
+def _bare_numbers(table: Table, heading: str) -> Floats:
+    """The cells that state no unit, and NaN for the rest."""
+    return table.parsed(
+        heading, lambda cell: units.AMOUNT.parse(cell) if units.is_numeral(str(cell)) else np.nan
+    )
+
+
 def _size_or_share(table: Table, source: Source) -> Floats:
     """A share of installed memory comes back negative, for `_part_of_memory` to work out."""
+    if source.unit is None:
+        bare = _bare_numbers(table, source.heading)
+        if (doubtful := (bare > 0) & (bare < 1)).any() and not (bare > 1).any():
+            amount = bare[doubtful][0]
+            raise InputError(
+                f"{table.rows(doubtful)}, {source.heading}: {amount:g} may be {amount:g} GiB or "
+                f"{100 * amount:g}% of memory; write GiB or % in the cells or the heading"
+            )
     plain = table.plain_numbers(source.heading) if source.unit == "%" else None
     # A workbook stores a cell that shows 25% as 0.25.
     are_fractions = plain is not None and not (plain > 1).any() and bool((plain % 1 > 0).any())
@@ -137,15 +163,17 @@ def _disk(table: Table, source: Source) -> Floats:
     heading, unit = source
     if unit == "%":
         raise InputError(f"{heading!r} is a percentage, not a size")
-    amounts = plain = table.plain_numbers(heading)
-    if amounts is None:
-        amounts = table.parsed(
-            heading, lambda cell: units.AMOUNT.parse(cell) if units.is_numeral(str(cell)) else np.nan
-        )
-    unit = unit or _disk_unit(heading, amounts)
+    plain = table.plain_numbers(heading)
+    unit = unit or _disk_unit(heading, _bare_numbers(table, heading) if plain is None else plain)
     if plain is not None and not (abs(plain) > 2**50).any():  # at once, as every host's differs
         return np.where(plain < 0, np.nan, np.round(plain * units.SIZE.parse(f"1 {unit}")))
-    return table.parsed(heading, partial(_size_bytes, unit=unit, kind=units.SIZE))
+
+    def free_bytes(cell: object) -> float:
+        if isinstance(cell, str) and (part := _OF_THE_WHOLE.match(cell)):  # 3 GB of 256 GB
+            cell = f"{part[1]} {part[2] or part[3]}"
+        return _size_bytes(cell, unit, units.SIZE)
+
+    return table.parsed(heading, free_bytes)
 
 
 def _says_anything(table: Table, sources: list[Source]) -> bool:
@@ -216,10 +244,24 @@ def _models(table: Table, sources: list[Source]) -> Values:
 
 
 def _rate(table: Table, source: Source) -> Floats:
-    """A bare number is per second, unless its heading names another period."""
-    period = next((word for word in reversed(key(source.heading).split("_")) if word in units.SECONDS), "s")
+    """A bare number is per second, unless its heading names another period, or the time for one record."""
+    words = key(source.heading.replace("/", " per ")).split("_")
+    stated = next((word for word in reversed(words) if word in units.SECONDS), None)
+    period = stated or "s"
+    is_time = "per" in words and (
+        words[0] in ("time", "latency") or words[words.index("per") - 1] in units.SECONDS
+    )
+    is_time = is_time and not any(a == "per" and b in units.SECONDS for a, b in pairwise(words))
 
     def per_second(cell: object) -> float:
+        if _is_unreported(cell):
+            return np.nan
+        if is_time:
+            if not units.is_numeral(str(cell)):
+                return 1 / _SECONDS.number(cell)
+            if not stated:
+                raise InputError(f"{cell} has no unit; write one such as ms in the cell or the heading")
+            return 1 / (_SECONDS.number(cell) * float(units.SECONDS[period]))
         is_bare = period != "s" and units.is_numeral(str(cell))
         return _RATE.number(cell) / (float(units.SECONDS[period]) if is_bare else 1)
 
@@ -249,10 +291,7 @@ def _link(table: Table, source: Source) -> Floats:
 
 def _attendance(table: Table, source: Source) -> Floats:
     """Bare numbers are percentages if any is over 1."""
-    bare = table.parsed(
-        source.heading, lambda cell: units.AMOUNT.parse(cell) if units.is_numeral(str(cell)) else np.nan
-    )
-    sign = "%" if (bare > 1).any() else ""
+    sign = "%" if (_bare_numbers(table, source.heading) > 1).any() else ""
     return table.parsed(
         source.heading, lambda cell: _SHARE.number(f"{cell}{sign}" if units.is_numeral(str(cell)) else cell)
     )

@@ -13,6 +13,7 @@ from ..basics.arrays import Array, Numbers, largest, plus, times
 from ..basics.errors import located, refuse
 from ..basics.fields import REQUIRED, Values
 from ..basics.moments import seconds_between
+from ..read.chips import chip_name, misspelt
 from . import sites
 from .demand import BYTES_PER_TOKEN, EMBEDDING_FIELDS, RATES, TOKEN_RATES
 from .fields import ScenarioFields
@@ -181,19 +182,35 @@ def changed(given: Values, changes: Values) -> dict[str, Any]:
     return after
 
 
+def _overruled(given: Values, passed: Values) -> list[str]:
+    """The fields just passed for which each Mac of the fleet has its own figure."""
+    instead = dict.fromkeys(RATES, "change throughput_scale, or give a fleet with the new rates")
+    return [
+        f"{name}: the fleet's {name} column wins; {advice}"
+        for name, advice in (instead | {"attendance": "edit or drop it"}).items()
+        if passed.get(name) is not None and given["fleet"].has_every(name)
+    ]
+
+
+def without_effect(given: Values, passed: Values) -> list[str]:
+    """What to warn of among the fields just passed. Saved files may hold the same, so none is refused."""
+    if "fleet" not in given:
+        return []
+    problems = _overruled(given, passed)
+    for name in RATES:
+        if passed.get(name) is not None and isinstance(given[name], dict):
+            in_fleet = {chip_name(chip) for chip in given["fleet"].frame["chip"].dropna().unique()}
+            problems += [f"{name}: {words}" for chip in given[name] if (words := misspelt(chip, in_fleet))]
+    return problems
+
+
 def _hidden(before: Values, after: Values, changes: Values) -> list[str]:
     """The changes that something else would hide."""
     fleet, problems = after.get("fleet"), []
     if fleet is None:
         return []
-    for name in (*RATES, "attendance"):
-        if changes.get(name) is not None and fleet.has_every(name) and "fleet" not in changes:
-            instead = (
-                "change throughput_scale, or give a fleet with the new rates"
-                if name in RATES
-                else "edit or drop it"
-            )
-            problems.append(f"{name}: the fleet's {name} column wins; {instead}")
+    if "fleet" not in changes:
+        problems += _overruled(after, changes)
     for name, column in (("schedule", "schedule"), ("cached_workers", "cached_models")):
         overrides = name in after and name not in changes
         if overrides and "fleet" in before and fleet.has_edited(column, before["fleet"]):

@@ -57,7 +57,13 @@ _TOPICS = {
 }
 # Results, and the user's own remarks.
 _HARMLESS = re.compile(
-    r"(?<![^_])(required|headroom|usable|transfer|bound|finish|cold|notes?|comments?|label|id)(?![^_])"
+    r"(?<![^_])(required|headroom|usable|transfer|bound|finish|cold|results?|notes?|comments?|label|id)(?![^_])"
+)
+_NAMES = {"name", "plan", "scenario", "case", "option", "title", "description"}  # of a row
+# 7B and 1m are more often counts than a size and a duration.
+_SIZE_OR_DURATION = re.compile(
+    r"(?i)[\d.,]+ ?([kmgt]i?b|bytes)"
+    r"|([\d.,]+ ?(ms|s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?) ?)+(\d+m)?"
 )
 _FILLERS = {"of", "the", "a", "in", "with", "number", "num", "n", "no"}
 _SYNONYMS = {"ram": "memory", "mem": "memory", "sec": "second", "macs": "workers"}
@@ -130,13 +136,28 @@ def places(frame: pd.DataFrame, needed: Iterable[str]) -> dict[Hashable, Place]:
         words = set(key(str(column.name)).split("_"))
         fields = [name for name in open_fields if words & set(_TOPICS.get(name, "").split())]
         fields = [name for name in fields if holds_values_of(column, name)]
-        if fields and not _HARMLESS.search(key(str(column.name))):
+        if _HARMLESS.search(key(str(column.name))):
+            continue
+        if fields:
             problems.append(
                 f"unknown column {column.name!r}; did you mean {listed(map(repr, fields), between=' or ')}? "
                 "Rename it so, or add 'note' to its heading if it is only a label"
             )
+        elif not words <= _NAMES and (amount := _amount_with_unit(column)):
+            problems.append(
+                f"unknown column {column.name!r} holds amounts such as {amount!r}; give it a field's name, "
+                "such as extra_memory_bytes or deadline_seconds, "
+                "or add 'note' to its heading if it is only a label"
+            )
     refuse(problems)
     return found
+
+
+def _amount_with_unit(column: pd.Series) -> str | None:
+    """The first size or duration, where most of a column's cells are such."""
+    cells = [str(cell).strip() for cell in column.dropna().head(20).tolist()]
+    amounts = [cell for cell in cells if _SIZE_OR_DURATION.fullmatch(cell[:100])]
+    return amounts[0] if amounts and 2 * len(amounts) >= len(cells) else None
 
 
 def _is_label(column: pd.Series, field: str, frame: pd.DataFrame) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
+from ..basics.schedules import with_shared_hours
 from ..read.chips import chip_name
 from ..read.inventory import read_fleet
 from ..read.matching import NOT_USED, meaning
@@ -34,7 +35,12 @@ def from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fleet(rows: Rows) -> Rows:
-    rows = _with_derived_marks(rows)
+    rows = [
+        row | {"schedule": with_shared_hours(row["schedule"])}
+        if isinstance(row.get("schedule"), str)
+        else row
+        for row in _with_derived_marks(rows)
+    ]
     unusable = _unusable(pd.DataFrame(rows))
     return [
         {name + NOT_USED if name in unusable else name: cell for name, cell in row.items()} for row in rows

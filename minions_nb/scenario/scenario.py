@@ -1,5 +1,6 @@
 """The Scenario: one job on one set of Macs."""
 
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from html import escape
@@ -10,6 +11,7 @@ from ..basics import human
 from ..basics.arrays import Array
 from ..basics.errors import InputError, located, refuse
 from ..basics.fields import REQUIRED, Values
+from ..basics.schedules import with_shared_hours
 from ..read.files import PathLike, as_path
 from ..read.model import Model
 from . import demand, derive, files
@@ -28,6 +30,21 @@ class Scenario(ScenarioFields):
     """
 
     def __init__(self, /, **fields: object) -> None:
+        self._fill(fields)
+        self._warn_of(fields)
+
+    @classmethod
+    def _copy_of(cls, fields: Values) -> Self:
+        """A scenario of fields that were passed once before, and so are not warned of again."""
+        scenario = cls.__new__(cls)
+        scenario._fill(fields)
+        return scenario
+
+    def _warn_of(self, passed: Values) -> None:
+        for problem in derive.without_effect(self._given, passed):
+            warnings.warn(problem, stacklevel=3)
+
+    def _fill(self, fields: Values) -> None:
         super().__init__(**fields)
         self._values["deadline_seconds"] = derive.deadline_seconds(self._values)
         self._values["records_per_task"] = self.resolved.task_records()
@@ -57,7 +74,9 @@ class Scenario(ScenarioFields):
         Another model drops all that belonged to the old one, unless it is given in the same call: its
         sizes, `cached_workers`, and every measured rate. None returns a field to its default.
         """
-        return type(self)(**self._changed(changes, {}))
+        scenario = self._copy_of(self._changed(changes, {}))
+        scenario._warn_of(changes)
+        return scenario
 
     def _changed(self, changes: Mapping[str, object], arrays: Mapping[str, Array]) -> dict[str, Any]:
         parsed, problems = self._parsed(changes)
@@ -192,4 +211,18 @@ def by_name(value: object) -> dict[str, Scenario] | None:
 def read_scenario(path: PathLike) -> Scenario:
     """Read a scenario from a .json or .toml file."""
     with located(path):
-        return as_scenario(files.read_fields(as_path(path)))
+        fields = files.read_fields(as_path(path))
+        if not _was_saved(fields):
+            return as_scenario(fields)
+        schedule = fields.get("schedule")
+        if isinstance(schedule, str) and (shared := with_shared_hours(schedule)) != schedule:
+            # Earlier versions saved such a schedule, and read it so.
+            warnings.warn(f"schedule: {schedule!r} has two readings, and is read as {shared!r}", stacklevel=2)
+            fields["schedule"] = shared
+        return Scenario._copy_of(fields)
+
+
+def _was_saved(fields: Values) -> bool:
+    """`save` lists a fleet's rows, and writes sizes and links with no units."""
+    has_units = any(isinstance(value, str) for name, value in fields.items() if "_bytes" in name)
+    return not has_units and isinstance(fields.get("fleet", []), list)

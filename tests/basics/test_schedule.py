@@ -146,3 +146,20 @@ def test_a_schedule_reads_as_its_writer_meant_it(typed, meant):
 def test_never_beside_hours_needs_its_days():
     with refused("its days"):
         windows("never; Sat-Sun")
+
+
+@pytest.mark.parametrize(
+    "days", ["Fri-Sun, Mon-Thu", "Fri-Sat, Sun-Thu", "Sun, Mon-Fri", "Fri, Sat, Sun, Mon-Thu", "Fri-Sun, Wed"]
+)
+def test_days_that_may_be_whole_or_share_hours_are_refused_with_both_spellings(days):
+    with refused("two readings") as error:
+        windows(f"{days} 19:00-07:00")
+    _, whole, shared = str(error.value).split("'")[1::2]
+    assert np.diff(windows(whole)).sum() > np.diff(windows(shared)).sum()
+    assert {end - start for start, end in windows(shared)} <= {12 * HOUR, 7 * HOUR, 5 * HOUR}
+
+
+@pytest.mark.parametrize("typed", ["Mon-Fri 9-5", "10pm-6", "9-5 weekdays", "Sat; Mon 9 am to 5"])
+def test_a_missing_am_or_pm_is_named(typed):
+    with refused("lacks an am or pm"):
+        windows(typed)

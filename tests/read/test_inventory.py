@@ -8,6 +8,7 @@ import pytest
 import minions_nb as mn
 from minions_nb.read import inventory, rows
 from minions_nb.read.readings import reading
+from minions_nb.scenario.migrations import from_format_1
 from minions_nb.sizing.headroom import macos_26_note, why_none
 from tests.common import FOUR, GIB, ROOT, refused
 
@@ -410,3 +411,124 @@ def test_a_web_address_and_memory_bandwidth_are_no_link():
 def test_other_signs_that_a_host_lacks_apple_silicon(heading, fine, other, reason):
     fleet = mn.read_fleet(pd.DataFrame({"host": ["a", "b"], "RAM": 16, heading: [fine, other]}))
     assert reading(fleet).notes == (f"Left out ({reason}): b.",)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Overnight", "7pm to 7am"),
+        ("Verfügbarkeit", "19:00-07:00"),
+        ("Unattended", "Mon-Fri 7-11pm"),
+        ("Start", "19:00"),
+        ("End time", "7 am"),
+        ("Class", "WINDOWS_WORKSTATION"),
+        ("Asset", "MacBookPro16,1"),
+        ("Gerät", "Dell XPS 13"),
+        ("Freier Speicher (GB)", "3"),
+        ("Espace libre (Go)", "3"),
+        ("Libre", "3 Go"),
+        ("Available", "no"),
+        ("Status", "Decommissioned"),
+        ("Retired", "yes"),
+        ("Sentences per second", "5"),
+        ("Pages/min", "5"),
+        ("Seconds per record", "5"),
+        ("Anzahl", "40"),
+        ("Headcount", "40"),
+    ],
+)
+def test_cells_that_may_matter_are_asked_about_under_any_heading(heading, cell):
+    macs = two_macs(heading, [None, cell])
+    with refused(re.escape(f"columns={{{heading!r}: None}}")):
+        mn.read_fleet(macs)
+    assert reasons(mn.read_fleet(macs, {heading: None})) == ["fits"] * 2
+    saved = [{"host": "a", "memory_bytes": 16 * GIB, "available_memory_bytes": GIB, heading: cell}]
+    assert from_format_1({"fleet": saved})["fleet"][0][f"{heading} (not used)"] == cell
+
+
+def test_the_question_names_the_macs_that_are_out_of_use(write):
+    with refused("'Status' says that some Macs are out of use; remove rows 3, 4,"):
+        mn.read_fleet(write("f.csv", "host,RAM,Status\na,16,Active\nb,16,Lost\nc,16,Retired\n"))
+
+
+def test_a_full_exports_other_columns_are_not_asked_about():
+    cells = {
+        "Backup window": "01:00-03:00",
+        "Maintenance Start": "02:00",
+        "Last Check-in": "2026-01-05T10:00:00-05:00",
+        "Warranty End": "2027-01-05",
+        "Uptime (s)": "86400",
+        "Status": "offline",
+        "Lost Mode Status": "Disabled",
+        "FileVault Enabled": "No",
+        "is_missing": "False",
+        "Display": "Dell U2720Q",
+        "Managed by": "Microsoft Intune",
+        "Drive Capacity MB": "494384",
+        "Cache Size KB": "4096",
+        "VRAM": "1536 MB",
+        "Phone": "555-0100",
+        "Total Number of Cores": "8",
+    }
+    assert reasons([{"host": "a", "RAM": 16, **cells}]) == ["fits"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "other"),
+    [("Product Name", "MacBookPro16,1"), ("Hardware", "Dell XPS"), ("Device Family", "iPad")],
+)
+def test_other_headings_for_the_model(heading, other):
+    assert reasons(two_macs(heading, ["Mac14,2", other])) == ["fits", OTHER]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Speed (rec/s)", 4),
+        ("Pages per minute", 240),
+        ("Records per second per Mac", 4),
+        ("Seconds per record", 0.25),
+        ("sec/doc", 0.25),
+        ("Time per record (ms)", 250),
+        ("Time per record", "250 ms"),
+    ],
+)
+def test_a_rate_or_the_time_for_one_record(heading, cell):
+    fleet = mn.read_fleet(two_macs(heading, cell), {"records_per_second": heading})
+    assert fleet["records_per_second"].tolist() == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("cell", "gib"),
+    [
+        ("#REF!", 0),
+        ("#N/A", 0),
+        ("#DIV/0!", 0),
+        ("512 MB", 0),
+        ("2 x 8 GB", 16),
+        ("2x8GB DDR4", 16),
+        ("16 Go", 16),
+    ],
+)
+def test_one_odd_memory_cell_leaves_the_rest(write, cell, gib):
+    fleet = mn.read_fleet(write("f.csv", f"host,RAM\na,{cell}\nb,32 GB\n"))
+    assert (fleet["memory_bytes"].fillna(0) / GIB).tolist() == [gib, 32]
+    assert reasons(fleet) == ["fits" if gib else SILENT, "fits"]
+
+
+@pytest.mark.parametrize("cell", ["3 GB of 256 GB", "3 GB free of 1 TB", "3/256 GB", "3 Go"])
+def test_free_disk_beside_the_whole(cell):
+    assert mn.read_fleet(two_macs("Free space", cell))["disk_free_bytes"][0] == 3e9
+
+
+def test_a_bare_fraction_may_be_a_size_or_a_share():
+    for heading in ("Reserve", "gpu_limit"):
+        with refused("0.5 may be 0.5 GiB or 50% of memory"):
+            mn.read_fleet(two_macs(heading, 0.5))
+    for heading, cells in (("Reserve (GiB)", 0.5), ("Reserve", [0.5, 4])):
+        assert mn.read_fleet(two_macs(heading, cells))["reserve_bytes"][0] == GIB / 2
+
+
+def test_what_a_quantity_settles_is_not_asked_on_a_later_read():
+    fleet = mn.read_fleet([{"Model": "Mac mini", "RAM": 16, "Qty": 2, "Total": 1198}])
+    assert reasons(fleet) == ["fits"] * 2

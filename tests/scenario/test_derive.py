@@ -1,9 +1,12 @@
 """Nothing derived goes stale: change a cause, and what follows from it changes too."""
 
+import json
+
 import pandas as pd
 import pytest
 
 import minions_nb as mn
+from minions_nb.basics.schedules import windows
 from tests.common import FOUR, GIB, OFFICE, ROOT, refused
 
 BIG = mn.Model("big", "15 GB", "15 GB", 4096)
@@ -117,3 +120,50 @@ def test_a_change_that_something_else_hides_is_refused():
         OFFICE.replace(schedule="Sat").replace(fleet=OFFICE.fleet.assign(schedule="always"))
     with refused("cached_workers hides the change"):
         OFFICE.replace(cached_workers=1).replace(fleet=OFFICE.fleet.assign(cached_models="all-mpnet-base-v2"))
+
+
+JOB = {
+    "model": "all-mpnet-base-v2",
+    "records": 10,
+    "input_bytes_per_record": 9,
+    "shared_bytes_per_second": 1e8,
+}
+MAC = {"host": "a", "memory": 16, "chip": "Apple M2"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rate_that_the_fleet_overrules_is_warned_of_once(tmp_path):
+    with pytest.warns(UserWarning, match="records_per_second column wins") as caught:
+        s = mn.Scenario(fleet=[MAC | {"records_per_second": 5}], records_per_second=400, **JOB)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert mn.read_scenario(s.save(tmp_path / "s.json")) == s.replace(records=10)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rate_for_no_real_chip_is_warned_of():
+    s = mn.Scenario(fleet=[MAC], records_per_second={"M2": 1, "m3 ultra": 2, "other": 3}, **JOB)
+    rates = {"M2": 1, "M4 Prro": 2}
+    with pytest.warns(UserWarning, match="'M4 Prro' is not a chip.*did you mean 'M4 Pro'"):
+        mn.Scenario(fleet=[MAC], records_per_second=rates, **JOB)
+    with pytest.warns(UserWarning, match="M4 Prro"):
+        s = s.replace(records_per_second=rates)
+    assert s.replace(records=5).records == 5
+
+
+def test_a_saved_schedule_with_two_readings_keeps_the_one_that_it_had(write):
+    typed, daily = "Fri-Sun, Mon-Thu 19:00-07:00", windows("19:00-07:00")
+    row = {"host": "a", "memory_bytes": 16 * GIB, "available_memory_bytes": 8 * GIB, "schedule": typed}
+    s = mn.read_scenario(write("s.json", json.dumps(JOB | {"fleet": [row]})))
+    assert windows(s.fleet["schedule"][0]) == daily
+    fields = JOB | {"available_memory_bytes": [8 * GIB], "schedule": typed}
+    with pytest.warns(UserWarning, match="is read as"):
+        assert windows(mn.read_scenario(write("s.json", json.dumps(fields))).schedule) == daily
+    with refused("two readings"):
+        mn.read_scenario(
+            write(
+                "s.json",
+                json.dumps(
+                    fields | {"available_memory_bytes": ["8 GiB"], "shared_bytes_per_second": "1 Gbit/s"}
+                ),
+            )
+        )

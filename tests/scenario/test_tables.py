@@ -75,3 +75,11 @@ def test_two_rates_for_one_chip():
     s = mn.read_scenario(ROOT / "data/scenarios/office.toml")
     with refused("same chip as 'M2'"):
         s.replace(records_per_second={"M2": 10, "Apple M2": 20})
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("KV cache", "12 GiB"), ("SLA", "8h"), ("Buffers", "1.5 GB")])
+def test_sizes_and_durations_do_not_pass_as_labels(heading, cell):
+    with refused(f"unknown column '{heading}'"):
+        mn.budget(table(**{heading: cell}))
+    labels = {f"{heading} note": cell, "plan": cell, "Parameters": "7B"}
+    assert mn.budget(table(**labels))["usable_workers"].item() == 4
