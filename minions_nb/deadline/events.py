@@ -17,6 +17,7 @@ from .state import (
     STALLED,
     STOPPED,
     Mac,
+    Pace,
     State,
 )
 from .trees import set_own
@@ -37,19 +38,19 @@ def _next_uniform(stream: int) -> tuple[int, float]:
 @inlined
 def _seconds_to_interruption(state: State, mac: Mac) -> float:
     mac.random, uniform = _next_uniform(mac.random)
-    return float(-state.job[0].interruption_seconds * np.log(uniform))
+    return float(-state.world[0].interruption_seconds * np.log(uniform))
 
 
 @inlined
-def task_seconds(mac: Mac) -> float:
+def task_seconds(mac: Mac, pace: Pace) -> float:
     """Real tasks vary in length, so like Macs do not all reach for the link at the same instant.
 
     After each task a Mac is a random lag behind its steady pace, and it makes that up on the next. So its
     rate is exactly as given. The lag is at most a quarter of a task, and none where the link is never shared.
     """
-    steady_seconds = mac.task_records / mac.records_per_second
+    steady_seconds = mac.task_records / pace.records_per_second
     mac.drift, uniform = _next_uniform(mac.drift)
-    lag_seconds = uniform * min(steady_seconds / 4, mac.task_records * mac.drift_seconds)
+    lag_seconds = uniform * min(steady_seconds / 4, mac.task_records * pace.drift_seconds)
     seconds = max(0.0, steady_seconds + lag_seconds - mac.lag_seconds)
     mac.lag_seconds += seconds - steady_seconds
     return seconds
@@ -81,12 +82,12 @@ def _pass_window(state: State, mac: Mac) -> None:
 @seldom
 def _next_window(state: State, mac: Mac) -> float:
     """Move on to the next window that the Mac comes to. Returns when it opens."""
-    while not _attends(mac) and _opens_seconds(state, mac) <= state.job[0].horizon_seconds:
+    while not _attends(mac) and _opens_seconds(state, mac) <= state.world[0].horizon_seconds:
         _pass_window(state, mac)
     opens_seconds = _opens_seconds(state, mac)
     _pass_window(state, mac)
     # A Mac that is always free has a window for each day, and stays through those that it comes to.
-    while _opens_seconds(state, mac) == mac.leaves_seconds < state.job[0].horizon_seconds and _attends(mac):
+    while _opens_seconds(state, mac) == mac.leaves_seconds < state.world[0].horizon_seconds and _attends(mac):
         _pass_window(state, mac)
     return opens_seconds
 
@@ -123,22 +124,30 @@ def on_start(state: State, number: int) -> None:
     set_own(state.timers, number, max(opens_seconds, mac.ready_seconds))
 
 
+@inlined
+def _its_download(state: State, number: int) -> int:
+    """The place in `downloads_bytes` of the model that the Mac's job needs."""
+    return number * state.world[0].models + state.jobs[state.macs[number].job].model
+
+
 @seldom
 def _download(state: State, number: int) -> None:
     """From the site's cache, if it has one. The first Mac to ask sets it filling, and all wait for that."""
-    mac = state.macs[number]
+    mac, left_bytes = state.macs[number], state.downloads_bytes[_its_download(state, number)]
     if mac.cache_channel == NOBODY:
-        links.start(state, number, mac.channel, mac.download_bytes)
+        links.start(state, number, mac.channel, left_bytes)
         return
-    cache = state.channels[mac.cache_channel]
+    job = state.jobs[mac.job]
+    channel = mac.cache_channel + job.model * state.world[0].caches
+    cache = state.channels[channel]
     if not cache.bytes_per_second and state.transfers[cache.fill].status == STOPPED:
-        links.start(state, cache.fill, mac.channel, state.job[0].download_bytes)
-    links.start(state, number, mac.cache_channel, mac.download_bytes)
+        links.start(state, cache.fill, mac.channel, job.download_bytes)
+    links.start(state, number, channel, left_bytes)
 
 
 @inlined
 def _open_cache(state: State, fill: int) -> None:
-    cache = state.channels[state.job[0].shared_channels + fill - len(state.macs)]
+    cache = state.channels[state.world[0].shared_channels + fill - len(state.macs)]
     cache.bytes_per_second = cache.full_per_second
     links.share_out(cache)
     state.clock[0].progress_seconds = state.clock[0].now
@@ -150,17 +159,17 @@ def on_transfer_end(state: State, number: int) -> bool:
     if number >= len(state.macs):
         _open_cache(state, number)
         return False
-    mac, clock, queue = state.macs[number], state.clock[0], state.queue[0]
+    mac, clock = state.macs[number], state.clock[0]
     if mac.phase == FETCHING:
         enter(mac, COMPUTING, clock.now)
-        mac.computed_seconds = clock.now + task_seconds(mac)
+        mac.computed_seconds = clock.now + task_seconds(mac, queues.pace(state, number, mac.job))
         set_own(state.timers, number, min(mac.computed_seconds, _cut_short_seconds(mac)))
         return False
     if mac.phase == RETURNING:
-        mac.done_records += mac.task_records
-        queue.unfinished_records -= mac.task_records
-        queue.tasks_done += 1
-    mac.download_bytes, clock.progress_seconds = 0.0, clock.now
+        queues.finish_task(state, mac)
+    else:
+        state.downloads_bytes[_its_download(state, number)] = 0.0
+    clock.progress_seconds = clock.now
     return True
 
 
@@ -170,13 +179,14 @@ def on_timer(state: State, number: int) -> bool:
     mac, clock = state.macs[number], state.clock[0]
     if mac.phase == COMPUTING and clock.now >= mac.computed_seconds:
         enter(mac, RETURNING, clock.now)
-        links.start(state, number, mac.channel, mac.task_records * state.job[0].output_bytes)
+        links.start(state, number, mac.channel, mac.task_records * state.jobs[mac.job].output_bytes)
         set_own(state.timers, number, _cut_short_seconds(mac))
         return False
     if mac.phase == IDLE:
         queues.leave_line(state, number)
     elif mac.phase == DOWNLOADING:  # it resumes where it stopped
-        mac.download_bytes, clock.progress_seconds = max(links.stop(state, number), 1e-9), clock.now
+        state.downloads_bytes[_its_download(state, number)] = max(links.stop(state, number), 1e-9)
+        clock.progress_seconds = clock.now
     elif mac.phase != AWAY:
         _lose_task(state, number)
     return True
@@ -187,44 +197,79 @@ def _lose_task(state: State, number: int) -> None:
     mac, clock = state.macs[number], state.clock[0]
     if mac.phase != COMPUTING:
         links.stop(state, number)
-    queues.lose_task(state, mac.task_records)
+    queues.lose_task(state, mac)
     mac.lag_seconds = 0.0
     mac.lost_seconds += clock.now - mac.task_started_seconds
     clock.interruptions += clock.now >= mac.interrupted_seconds
-    if clock.now - clock.progress_seconds > state.job[0].patience_seconds:
+    if clock.now - clock.progress_seconds > state.world[0].patience_seconds:
         clock.outcome = STALLED
-    elif clock.interruptions > 20_000 + 1000 * state.queue[0].tasks_done:
+    elif clock.interruptions > 20_000 + 1000 * clock.tasks_done:
         clock.outcome = INTERRUPTED
 
 
 @inlined
-def on_free(state: State, number: int) -> None:
-    """The Mac leaves if its window has closed, and otherwise joins the line for work."""
-    mac, now = state.macs[number], state.clock[0].now
-    if now >= mac.leaves_seconds:
-        enter(mac, AWAY, now)
-        set_own(state.timers, number, _next_window(state, mac))
-    else:
-        enter(mac, IDLE, now)
-        queues.join_line(state, number)
+def _count_busy(state: State, mac: Mac, change: int) -> None:
+    queue = state.queues[mac.job]
+    queue.busy_macs += change
+    queue.busy_since_seconds += change * state.clock[0].now
 
 
 @inlined
-def on_work(state: State, number: int) -> None:
-    """The first Mac in line takes a task or, if it lacks the model, downloads that."""
-    job, mac, now = state.job[0], state.macs[number], state.clock[0].now
-    queues.leave_line(state, number)
-    if mac.download_bytes:
+def on_free(state: State, number: int) -> None:
+    """The Mac leaves if its window has closed. If not, it works for the first job that it can, or waits."""
+    mac, now = state.macs[number], state.clock[0].now
+    if mac.phase >= DOWNLOADING:
+        _count_busy(state, mac, -1)
+    if now >= mac.leaves_seconds:
+        enter(mac, AWAY, now)
+        set_own(state.timers, number, _next_window(state, mac))
+        return
+    job_number = queues.first_job_for(state, number)
+    if job_number != NOBODY:
+        _work(state, number, job_number)
+    else:
+        enter(mac, IDLE, now)
+        queues.join_line(state, number)
+        set_own(state.timers, number, mac.leaves_seconds)
+
+
+@seldom
+def on_new_work(state: State) -> None:
+    """A round starts, a task arrives, or a lost one is queued again."""
+    clock = state.clock[0]
+    clock.next_work_seconds = np.inf
+    for job_number in range(len(state.jobs)):
+        queue = state.queues[job_number]
+        # If the job had work already, no Mac that can take it is in the line.
+        number = NOBODY if queues.has_work(queue) else clock.first_in_line
+        clock.next_work_seconds = min(clock.next_work_seconds, queues.add_work(state, job_number))
+        while number != NOBODY and queues.has_work(queue):
+            mac = state.macs[number]
+            if queues.pace(state, number, job_number).records_per_second and clock.now < mac.leaves_seconds:
+                queues.leave_line(state, number)
+                _work(state, number, job_number)
+            number = mac.behind
+
+
+@inlined
+def _work(state: State, number: int, job_number: int) -> None:
+    """The Mac takes a task or, if it lacks the model, downloads that."""
+    mac, now = state.macs[number], state.clock[0].now
+    if mac.job != job_number:
+        mac.job, mac.lag_seconds = job_number, 0.0  # one job's lag must not speed up another
+    _count_busy(state, mac, 1)
+    if state.downloads_bytes[_its_download(state, number)]:
         enter(mac, DOWNLOADING, now)
         _download(state, number)
         set_own(state.timers, number, mac.leaves_seconds)
         return
     # Interruptions that came while it held no task cost nothing. After a long gap, skip drawing them.
-    if now - mac.interrupted_seconds > 50 * job.interruption_seconds:
+    if now - mac.interrupted_seconds > 50 * state.world[0].interruption_seconds:
         mac.interrupted_seconds = now
     while mac.interrupted_seconds <= now:
         mac.interrupted_seconds += _seconds_to_interruption(state, mac)
-    mac.task_records, mac.task_started_seconds = queues.take_task(state), now
+    queues.take_task(state, mac)
+    mac.task_started_seconds = now
     enter(mac, FETCHING, now)
-    links.start(state, number, mac.channel, mac.task_records * job.input_bytes)
+    links.start(state, number, mac.channel, mac.task_records * state.jobs[job_number].input_bytes)
     set_own(state.timers, number, _cut_short_seconds(mac))

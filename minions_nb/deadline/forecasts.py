@@ -21,7 +21,9 @@ from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine, state
 from .calibration import TASK_COLUMNS
-from .job import Crew, Job, Run
+from .crew import Crew
+from .job import Job
+from .runs import Alone, Run, why_never
 from .standing import Standing, standing
 from .usage import FULL_SHARE, SHARED, link_use
 
@@ -246,7 +248,7 @@ class Forecast:
         outcomes = [run.outcome for run in self.results if run.outcome != state.FINISHED]
         commonest = max(set(outcomes), key=outcomes.count)
         opening = "Falls behind" if commonest == state.FALLING_BEHIND else "Never finishes"
-        return f"{opening}: {self.job.why_never(commonest)}"
+        return f"{opening}: {why_never(self.job, commonest)}"
 
     def __repr__(self) -> str:
         s, p50, runs = self.scenario, self.finish_seconds(0.5), len(self.results)
@@ -256,8 +258,11 @@ class Forecast:
         if "start" in s.given:
             median += f" ({moments.after(s.start, p50, s.timezone)})"
         times = f"median finish {median}, P90 {human.duration(self.finish_seconds(ON_TIME_ODDS))}"
-        if runs == 1:
+        is_certain = not (self.job and self.job.is_random)
+        if is_certain:
             times = f"finishes in {median}"
+        elif runs == 1:
+            times = f"the only run finishes in {median}"
         deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
         if s.deadline_seconds is None:
             words = times[0].upper() + times[1:]
@@ -338,14 +343,13 @@ def forecast(
 
 
 def _go_on(stands: Standing, runs: int, seed: int, work: Work) -> Forecast:
-    crew, job = prepare(stands.rest, runs, seed, math.inf, stands.macs)
+    crew, job = prepare(stands.rest, runs, seed, stands.macs)
     if stands.is_finished:
         job, results = None, [Run(finish_seconds=0, outcome=state.FINISHED)]
     elif job is None:
         results = [Run()]
     else:
-        job.hold_back(stands.ready_seconds)
-        results = list(work.map(job.run, range(job.runs)))
+        results = list(work.map(Alone(job, math.inf, stands.ready_seconds).result, range(job.runs)))
     whole = [
         run._replace(
             finish_seconds=max(run.finish_seconds + stands.rest_seconds, stands.now_seconds),
@@ -369,19 +373,17 @@ def checked_runs(runs: object) -> int:
 def run_forecast(
     s: Scenario, runs: int, seed: int, work: Work, until_seconds: float = math.inf, macs: Hosts | None = None
 ) -> Forecast:
-    crew, job = prepare(s, runs, seed, until_seconds, macs)
+    """A run that is not done by `until_seconds` ends there, as if it never finished."""
+    crew, job = prepare(s, runs, seed, macs)
     if job is None:
         return Forecast(s, bound(s), crew, None, [Run()] if s.has_throughput else [])
-    return Forecast(s, bound(s), crew, job, list(work.map(job.run, range(job.runs))))
+    return Forecast(s, bound(s), crew, job, list(work.map(Alone(job, until_seconds).result, range(job.runs))))
 
 
-def prepare(
-    s: Scenario, runs: int, seed: int, until_seconds: float, macs: Hosts | None
-) -> tuple[Crew, Job | None]:
-    """A run that is not done by `until_seconds` ends there, as if it never finished."""
+def prepare(s: Scenario, runs: int, seed: int, macs: Hosts | None) -> tuple[Crew, Job | None]:
     runs, seed = checked_runs(runs), argument("seed", seed, units.COUNT)
     crew = Crew(s, macs)
     if not (s.has_throughput and len(crew)):
         return crew, None
     engine.compiled_run()  # here, where a wait for the compiler can be shown
-    return crew, Job(s, crew, runs, seed, until_seconds)
+    return crew, Job(s, crew, runs, seed)

@@ -18,8 +18,10 @@ from ..scenario.resolved import Resolved
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from ..sizing.earliest import earliest_finish_seconds
 from ..sizing.solve import Solution
+from .crew import Crew
 from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast
-from .job import MOST_TASKS, Crew, rate_factor
+from .job import MOST_TASKS, rate_factor
+from .runs import Alone
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
 _STEP = 1.005  # between the numbers of records that are tried
@@ -38,23 +40,24 @@ def _deadline_seconds(s: Scenario) -> float:
 
 def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, roughly: bool) -> bool:
     """The forecast's verdict, from no more runs than it takes to settle it; or a guess from a few."""
-    _, job = prepare(s, runs, seed, s.deadline_seconds or 0, macs)
+    _, job = prepare(s, runs, seed, macs)
     if job is None:
         return False
+    run = Alone(job, s.deadline_seconds or 0).result
     present_seconds = job.crew.present_seconds(s.deadline_seconds or 0)
     slowest_first = sorted(range(job.runs), key=lambda number: float(job.rates_in(number) @ present_seconds))
     spare = job.runs - math.ceil(ON_TIME_ODDS * job.runs - 1e-9)  # so many runs may miss
     first = max(0, spare - _NEAR_RUNS)
     near = slowest_first[first : spare + _NEAR_RUNS + 1]
     slower, faster = slowest_first[:first][::-1], slowest_first[spare + _NEAR_RUNS + 1 :]
-    missed = sum(run.finish_seconds == math.inf for run in work.map(job.run, near))
+    missed = sum(result.finish_seconds == math.inf for result in work.map(run, near))
     seems_on_time = missed <= spare - first
     if roughly:
         return seems_on_time
     # Those that should confirm the guess go first, so that the others are seldom needed.
     groups, unknown = ((faster, slower) if seems_on_time else (slower, faster)), job.runs - len(near)
     for numbers in groups:
-        results = work.map(job.run, numbers)
+        results = work.map(run, numbers)
         for _ in numbers:
             if missed > spare or missed + unknown <= spare:
                 break

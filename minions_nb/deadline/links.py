@@ -76,8 +76,8 @@ def _shared_level(state: State) -> float:
     """The rate at which the shared link holds each transfer that nothing else holds lower."""
     level, held_before = 0.0, -1
     while True:
-        left_per_second, sharing, held = state.job[0].shared_bytes_per_second, 0, 0
-        for number in range(state.job[0].shared_channels):
+        left_per_second, sharing, held = state.world[0].shared_bytes_per_second, 0, 0
+        for number in range(state.world[0].shared_channels):
             channel = state.channels[number]
             is_held = channel.own_level <= level  # by its own link, which it then fills
             left_per_second -= channel.bytes_per_second if is_held else channel.capped_per_second
@@ -122,11 +122,11 @@ def _is_misplaced(transfer: Transfer, level: float) -> bool:
 @inlined
 def next_end(state: State) -> tuple[float, int]:
     """Settle every level. Returns when the next transfer ends, and which."""
-    if not state.job[0].has_one_link:
+    if not state.world[0].has_one_link:
         return _next_end_on_any_links(state)
     # With one link, each transfer has an equal share. Most forecasts spend their time here.
     channel, first = state.channels[0], state.ends[ROOT]
-    bytes_per_second, sharing = state.job[0].shared_bytes_per_second, max(channel.sharing, 1)
+    bytes_per_second, sharing = state.world[0].shared_bytes_per_second, max(channel.sharing, 1)
     channel.level = bytes_per_second / sharing
     return state.clock[0].now + max(
         first.value - channel.served_bytes, 0.0
@@ -139,7 +139,7 @@ def _next_end_on_any_links(state: State) -> tuple[float, int]:
         shared_level, soonest_seconds, soonest, moved = _shared_level(state), np.inf, NOBODY, False
         for number in range(len(state.channels)):
             channel = state.channels[number]
-            is_shared = number < state.job[0].shared_channels
+            is_shared = number < state.world[0].shared_channels
             channel.level = min(channel.own_level, shared_level) if is_shared else channel.own_level
             if channel.slowest_sharing < channel.level or channel.fastest_capped > channel.level:
                 moved |= _sort_by_level(state, number)

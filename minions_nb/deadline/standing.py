@@ -17,8 +17,8 @@ from ..scenario.scenario import Scenario
 from ..sizing.budget import BOUND, EARLIEST
 from ..sizing.verdicts import Bound, bound
 from .calibration import warn_of, with_paces
+from .crew import Crew
 from .habits import start_zone
-from .job import Crew
 
 _POINTS = 200  # of the curve of what was done
 

@@ -7,7 +7,7 @@ from ..basics.running import record_type
 
 # How a run stands.
 RUNNING, FINISHED, STALLED, INTERRUPTED, FALLING_BEHIND, OUT_OF_TIME = range(6)
-# What a Mac is doing. In the last three it holds a task.
+# What a Mac is doing. In the last four it works for a job, and in the last three it holds a task.
 AWAY, IDLE, DOWNLOADING, FETCHING, COMPUTING, RETURNING = range(6)
 # How a transfer stands.
 STOPPED, SHARING, CAPPED = range(3)
@@ -15,32 +15,53 @@ NOBODY = -1
 BACKLOG_POINTS = 512
 
 
+class World:
+    """What all jobs share. Nothing here changes during a run."""
+
+    shared_bytes_per_second: float
+    has_one_link: bool
+    shared_channels: int  # the first so many channels cross the shared link
+    caches: int  # each has a channel for every model
+    models: int
+    interruption_seconds: float  # the mean time between a Mac's interruptions
+    patience_seconds: float  # with no progress for so long, there will be none
+    watch_seconds: float  # rounds that start before this must be done, even if all else is
+    horizon_seconds: float  # the run is given up at this time
+    lost_slots: int  # in each job's ring of lost tasks
+
+
 class Job:
-    """What is to be done. Nothing here changes during a run."""
+    """What is to be done, in order of precedence. Nothing here changes during a run."""
 
     records: float
     task_records: float
     input_bytes: float  # for each record
     output_bytes: float
+    model: int
     download_bytes: float
-    shared_bytes_per_second: float
-    has_one_link: bool
-    shared_channels: int  # the first so many channels cross the shared link
     timeout_seconds: float  # from the loss of a task until it is queued again
+    every_seconds: float  # between rounds; infinite for a job that is done once
     arrival_seconds: float  # between new tasks; infinite if none arrive
-    interruption_seconds: float  # the mean time between a Mac's interruptions
-    patience_seconds: float  # with no progress for so long, there will be none
     most_arriving_records: float  # with no catching up by then, the Macs have fallen behind
     can_catch_up: bool
-    horizon_seconds: float  # the run is given up at this time
+    # Its ring of rounds is these rows.
+    first_round: int
+    round_slots: int
 
 
 class Clock:
-    """The run's own progress."""
+    """The run's own progress, and the line of Macs that have no work that they can do."""
 
     now: float
     outcome: int
+    next_work_seconds: float  # no round starts, and no task arrives or is queued again, before this
+    awaited_rounds: int  # the run is over when these are done
+    open_jobs: int  # of those that are done once
+    first_in_line: int
+    last_in_line: int
+    needs_lost_slots: bool
     progress_seconds: float  # when a task or a part of a download was last done
+    tasks_done: int
     interruptions: int
     sample_seconds: float  # between points of the backlog
     samples: int
@@ -77,33 +98,56 @@ class Transfer:
 
 
 class Queue:
-    """The work that is left, and the line of Macs that wait for some."""
+    """One job's work that is left."""
 
     waiting_records: float  # that no Mac has taken yet
     unfinished_records: float
     arrived_records: float
-    tasks_done: int
+    has_begun: bool  # a task has been done
+    is_caught_up: bool  # with its arrivals. Later ones are no part of the job
+    next_round_seconds: float
     next_arrival_seconds: float
     next_week_seconds: float
     last_week_records: float  # unfinished a week ago
-    first_in_line: int
-    last_in_line: int
-    oldest_lost: int  # a position in the ring of lost tasks
+    # Positions in its ring of rounds: where tasks are taken from, and where new records go.
+    oldest_round: int
+    newest_round: int
+    slowest_round_seconds: float
+    oldest_lost: int  # a position in its ring of lost tasks
     lost_waiting: int
+    lost_due: int  # those of them that are queued again
     lost_tasks: int  # in all
     lost_records: float
+    # The Macs' time on it so far is `busy_macs * now - busy_since_seconds`.
+    busy_macs: int
+    busy_since_seconds: float
+
+
+class Round:
+    """One occurrence of a job."""
+
+    started_seconds: float
+    waiting_records: float
+    unfinished_records: float
+    awaited: int  # a slot holds several rounds only if the first of them is already late
+
+
+class Pace:
+    """One Mac on one job."""
+
+    records_per_second: float  # 0 if it cannot take the job
+    drift_seconds: float  # for each record; see `events.task_seconds`
 
 
 class Mac:
-    records_per_second: float
-    download_bytes: float  # still to come
     channel: int
-    cache_channel: int  # NOBODY at a site with no cache
-    drift_seconds: float  # for each record; see `events.task_seconds`
+    cache_channel: int  # for the first model; NOBODY at a site with no cache
     attendance: float
     ready_seconds: float  # it takes no task before this
     phase: int
     since_seconds: float  # when the phase began
+    job: int
+    round: int
     task_records: float
     task_started_seconds: float
     computed_seconds: float  # when the task's computing ends
@@ -139,6 +183,14 @@ class Window:
 class LostTask:
     requeued_seconds: float
     records: float
+    round: int
+
+
+class Sample:
+    """One job at one time."""
+
+    unfinished_records: float
+    busy_seconds: float  # the Macs' time on it so far
 
 
 class Node:
@@ -154,12 +206,16 @@ class Tree(Protocol):
 
 
 class State(NamedTuple):
-    """The first three hold one record each."""
+    """The first two hold one record each."""
 
-    job: Sequence[Job]
+    world: Sequence[World]
     clock: Sequence[Clock]
-    queue: Sequence[Queue]
+    jobs: Sequence[Job]
+    queues: Sequence[Queue]
+    rounds: Sequence[Round]
     macs: Sequence[Mac]
+    paces: Sequence[Pace]  # Mac by job
+    downloads_bytes: MutableSequence[float]  # Mac by model: what is still to come
     windows: Sequence[Window]
     timers: Tree  # each Mac's next event other than the end of a transfer
     channels: Sequence[Channel]
@@ -167,10 +223,11 @@ class State(NamedTuple):
     ends: Tree  # for each channel, a tree of where its sharing transfers end
     capped_ends: Tree
     on_own_links: Sequence[int]
-    lost: Sequence[LostTask]
-    backlog: MutableSequence[float]
+    lost: Sequence[LostTask]  # job by slot
+    samples: Sequence[Sample]  # time by job
 
 
-JOB, CLOCK, QUEUE, MAC, WINDOW, NODE, CHANNEL, TRANSFER, LOST_TASK = map(
-    record_type, (Job, Clock, Queue, Mac, Window, Node, Channel, Transfer, LostTask)
+WORLD, CLOCK, JOB, QUEUE, ROUND, MAC, PACE = map(record_type, (World, Clock, Job, Queue, Round, Mac, Pace))
+WINDOW, NODE, CHANNEL, TRANSFER, LOST_TASK, SAMPLE = map(
+    record_type, (Window, Node, Channel, Transfer, LostTask, Sample)
 )

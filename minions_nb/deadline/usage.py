@@ -6,7 +6,8 @@ import pandas as pd
 from ..basics.arrays import Array, Floats, Integers, numbered
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
-from .job import Crew, Run
+from .crew import Crew
+from .runs import Run
 
 SHARED = "shared"
 FULL_SHARE = 0.85  # a link that is busy for more of the time than this is as good as full

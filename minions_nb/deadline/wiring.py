@@ -19,15 +19,16 @@ class Wiring(NamedTuple):
     capped_ends: Array
     on_own_links: Integers
     mac_channels: Integers  # that each Mac's tasks cross
-    cache_channels: Integers  # that each Mac's model comes through from its site's cache, or NOBODY
+    cache_channels: Integers  # that each Mac's first model comes through from its site's cache, or NOBODY
     shared_channels: int  # the first so many cross the shared link. The rest are the caches' own networks
 
 
-def wire(macs: Hosts) -> Wiring:
-    """A transfer for each Mac, and after those, one for each cache to fill itself with."""
+def wire(macs: Hosts, models: int) -> Wiring:
+    """A transfer for each Mac, and after those, one for each cache to fill itself with each model."""
     mac_channels, first_macs = macs.by_site_link()
     shared = len(first_macs)
-    cached = np.flatnonzero(~np.isnan(macs.cache_bytes_per_second[first_macs]))
+    with_cache = np.flatnonzero(~np.isnan(macs.cache_bytes_per_second[first_macs]))
+    cached = np.tile(with_cache, models)
     site_of = np.r_[np.arange(shared), cached]  # of each channel
 
     transfers = np.zeros(len(macs) + len(cached), state.TRANSFER)
@@ -51,7 +52,7 @@ def wire(macs: Hosts) -> Wiring:
     channels["full_per_second"][shared:] = macs.cache_bytes_per_second[first_macs[cached]]
     channels["fill"][shared:] = len(macs) + np.arange(len(cached))
     cache_channels = np.full(shared, state.NOBODY)
-    cache_channels[cached] = shared + np.arange(len(cached))
+    cache_channels[with_cache] = shared + np.arange(len(with_cache))
     return Wiring(
         channels,
         transfers,

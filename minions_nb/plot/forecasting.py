@@ -233,7 +233,7 @@ def _finish_by_macs(s: Scenario, runs: int, seed: int) -> tuple[pd.DataFrame, st
     from ..deadline.inverse import finish_by_macs
 
     table = finish_by_macs(s, runs, seed).assign(deadline_seconds=float(s.deadline_seconds or math.nan))
-    _, job = prepare(s, runs, seed, math.inf, None)  # with nothing random, it makes one run
+    _, job = prepare(s, runs, seed, None)  # with nothing random, it makes one run
     return table, footers.forecast(s, job.runs) if job else ""
 
 
