@@ -209,6 +209,8 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
     moves_the_deadline = name in ("start", "timezone") and s.deadline_is_a_moment
     if name in COST_FIELDS:
         return "changes only what the job costs, which a sweep does not give; pass each scenario to cost()"
+    if name == "every_seconds":
+        return "matters only in a plan, as all else is about one round; pass each scenario to plan()"
     if name == "fleet" and "workers" in s.given and "workers" not in axes and s.listed_macs:
         return (
             f"the scenario takes only its first {s.workers:,} Macs; sweep workers too, or give workers=None"

@@ -67,3 +67,11 @@ def span(values: Collection[float], show: Callable[[float], str]) -> str:
 
 def plural(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
+
+
+def money(amount: float, currency: str | None) -> str:
+    """A sign goes before the amount, and a code after it: `$12.50`, `1,200 EUR`."""
+    digits = f"{abs(amount):,.{2 if abs(amount) < 1000 else 0}f}"
+    if currency:
+        digits = f"{digits} {currency}" if currency[-1].isalpha() else f"{currency}{digits}"
+    return f"-{digits}" if amount < 0 else digits

@@ -62,6 +62,40 @@ def seconds_between(start: str, deadline: str, timezone: str | None) -> float:
     return seconds
 
 
+def from_the_first(starts: list[str], timezone: str | None) -> list[float]:
+    """The seconds from the first of several starts to each.
+
+    A day of the week is the first such after the earliest date. With no dates, the days are taken in
+    the order that puts them closest together, so that Friday's job comes before Monday's.
+    """
+    dates = {start: date for start in starts if (date := _on_its_clock(start, timezone))}
+    if len({date.tzinfo is None for date in dates.values()}) > 1:
+        raise InputError("start: only some have an offset from UTC; give them all one, or a timezone")
+    stamps = {start: date.replace(tzinfo=date.tzinfo or UTC).timestamp() for start, date in dates.items()}
+
+    def since(first: str) -> list[float]:
+        origin = seconds_from_monday(first, timezone)
+        return [
+            stamps[start] - stamps[first]
+            if start in stamps
+            else (week_seconds(start) - origin) % WEEK_SECONDS
+            for start in starts
+        ]
+
+    return since(min(stamps, key=stamps.__getitem__)) if stamps else min(map(since, starts), key=max)
+
+
+def is_dated(moment: str) -> bool:
+    return _date(moment) is not None
+
+
+def earlier(start: str, seconds: float, timezone: str | None) -> str:
+    """The start that is so long before this one."""
+    if (date := _on_its_clock(start, timezone)) is None:
+        return day_and_time(week_seconds(start) - seconds)
+    return checked_moment(date - timedelta(seconds=seconds))
+
+
 def clocks_ahead_seconds(start: str, timezone: str | None, zones: set[str]) -> dict[str | None, float]:
     """How far each zone's clock is ahead of the start's: as on a dated start, or else in standard time.
 

@@ -82,7 +82,7 @@ def finish_task(state: State, mac: Mac) -> None:
     mac.done_records += mac.task_records
     queue.unfinished_records -= mac.task_records
     its_round.unfinished_records -= mac.task_records
-    queue.has_begun = True
+    queue.done_records += mac.task_records
     state.clock[0].tasks_done += 1
     _note_catching_up(state, mac.job)
     if its_round.unfinished_records == 0 and its_round.awaited and queue.is_caught_up:
@@ -94,7 +94,7 @@ def _note_catching_up(state: State, job_number: int) -> None:
     queue = state.queues[job_number]
     if queue.waiting_records > 0 or queue.is_caught_up:
         return
-    if queue.has_begun and state.jobs[job_number].can_catch_up:
+    if queue.done_records and state.jobs[job_number].can_catch_up:
         queue.is_caught_up, queue.newest_round = True, 1
         if len(state.jobs) == 1:  # beside other jobs, later arrivals still take Macs
             queue.next_arrival_seconds = np.inf

@@ -40,8 +40,10 @@ class Run(NamedTuple):
 
 
 class Alone(Simulation):
-    def __init__(self, job: Job, until_seconds: float) -> None:
+    def __init__(self, job: Job, until_seconds: float, ready_seconds: Floats | float = 0) -> None:
+        """A run ends at `until_seconds`, and a Mac takes no task before its `ready_seconds`."""
         super().__init__(job.crew, [Entry(job, np.arange(len(job.crew)))], job.seed, until_seconds)
+        self.start["macs"]["ready_seconds"] = ready_seconds
         self.job = job
 
     def result(self, number: int) -> Run:

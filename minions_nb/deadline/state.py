@@ -103,7 +103,7 @@ class Queue:
     waiting_records: float  # that no Mac has taken yet
     unfinished_records: float
     arrived_records: float
-    has_begun: bool  # a task has been done
+    done_records: float
     is_caught_up: bool  # with its arrivals. Later ones are no part of the job
     next_round_seconds: float
     next_arrival_seconds: float

@@ -26,7 +26,14 @@ MODEL_SIZES = {
 }
 # What was true of one model or fleet says nothing of another.
 BELONGS_TO = {
-    "model": (*MODEL_SIZES, *RATES, "kv_bytes_per_token", "cached_workers", "rental_records_per_second"),
+    "model": (
+        *MODEL_SIZES,
+        *RATES,
+        "kv_bytes_per_token",
+        "cached_workers",
+        "rental_records_per_second",
+        "api_price_per_record",
+    ),
     "fleet": ("workers", "cached_workers"),
 }
 _NOT_EMBEDDINGS = {"output_bytes_per_record", "output_tokens_per_record"}

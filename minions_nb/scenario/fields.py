@@ -79,6 +79,21 @@ def _deadline(value: object) -> float | str:
     return checked_moment(value) if is_moment else ScenarioFields.deadline_seconds.number(value)
 
 
+def _interval(value: object) -> float:
+    named = {"hourly": "1 h", "daily": "1 d", "nightly": "1 d", "weekly": "7 d"}.get(
+        str(value).strip().lower()
+    )
+    if (seconds := ScenarioFields.every_seconds.number(named or value)) < 60:
+        raise InputError("must be at least a minute; for a stream, give arriving_records_per_second")
+    return seconds
+
+
+def _currency(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[^\s\d]{1,8}", value.strip()):
+        raise InputError(f"cannot read {value!r:.60}; expected a code or a sign, such as 'EUR' or '$'")
+    return value.strip()
+
+
 def _fleet(value: object) -> "Fleet":
     from .fleet import Fleet  # pandas loads only for a scenario that has a fleet
 
@@ -86,7 +101,7 @@ def _fleet(value: object) -> "Fleet":
 
 
 class ScenarioFields(Record):
-    """The fields of a Scenario: those of the budget, then of the forecast, then of cost."""
+    """The fields of a Scenario: those of the budget, then of the forecast, of cost, and of a plan."""
 
     available_memory_bytes = Field[int | tuple[int, ...] | None](
         "Available memory", units.MEMORY, positive=True, span=(2**30, 2**38), convert=_memory_sizes
@@ -161,6 +176,10 @@ class ScenarioFields(Record):
     rental_records_per_second = Field[float | None](
         "Rented GPU, rate", units.RATE, default=None, positive=True
     )
+    api_price_per_record = Field[float | None]("API, price per record", units.PRICE, default=None)
+    currency = Field[str | None]("Currency", None, default=None, convert=_currency)
+
+    every_seconds = Field[float | None]("Comes again every", units.DURATION, default=None, convert=_interval)
 
 
 FIELDS = ScenarioFields.fields
@@ -169,5 +188,7 @@ BUDGET_FIELDS = _NAMES[: _NAMES.index("records_per_second")]
 FORECAST_FIELDS = _NAMES[len(BUDGET_FIELDS) : _NAMES.index("watts_per_worker")]
 # The forecast's fields that the earliest finish follows too.
 EARLIEST_FIELDS = FORECAST_FIELDS[: FORECAST_FIELDS.index("records_per_task")]
-COST_FIELDS = _NAMES[_NAMES.index("watts_per_worker") :]
-PRICES = tuple(name for name in COST_FIELDS if FIELDS[name].default is None)
+COST_FIELDS = _NAMES[_NAMES.index("watts_per_worker") : _NAMES.index("every_seconds")]
+ELECTRICITY_PRICES = ("watts_per_worker", "price_per_kwh")
+RENTAL_PRICES = ("rental_price_per_hour", "rental_records_per_second")
+PRICES = (*ELECTRICITY_PRICES, *RENTAL_PRICES)

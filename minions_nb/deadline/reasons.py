@@ -1,0 +1,102 @@
+"""Why a job is not on the Macs, and what would bring it back. Each remedy is tried in a few runs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..basics import human
+from ..basics.errors import listed
+from ..basics.schedules import WEEK_SECONDS
+from ..scenario import hosts
+from ..scenario.scenario import Scenario
+from .choice import Judge
+from .forecasts import ON_TIME_ODDS, forecast
+from .lineup import Booking
+from .together import LONGEST_SECONDS
+
+FEW_RUNS = 20
+_SHARES = (0.75, 0.5, 0.25, 0.1, 0.05, 0.01)  # of a job's records, that are tried
+
+
+def why_it_cannot_run(s: Scenario) -> str | None:
+    """For a job that no run can be made of, whatever else is on the Macs."""
+    macs = s.resolved.usable_macs
+    if s.has_throughput and macs.are_ever_free().any():
+        s.resolved.check_throughput()
+        return None
+    why = (
+        repr(forecast(s.replace(every_seconds=None)))
+        .removeprefix("Never finishes: ")
+        .removeprefix("Ruled out: ")
+    )
+    why = why[0].upper() + why[1:]
+    if len(macs):
+        return f"{why}. Give the Macs some free hours" if s.has_throughput else why
+    codes, lacks_bytes = hosts.why_not(s.hosts, s.resolved.demand)
+    # A Mac that is short only of disk has the memory, so it is the nearest.
+    for reasons, show in ((["disk"], human.size), (["memory", "GPU limit"], human.memory)):
+        if (short := np.isin(codes, [hosts.REASONS.index(reason) for reason in reasons])).any():
+            return f"{why}. It would fit one with {show(lacks_bytes[short].min())} more {reasons[0]}"
+    return why
+
+
+def why_it_is_late(job: Booking, kept: Sequence[Booking], judge: Judge) -> str:
+    """`kept` are the jobs on the Macs, with the least valuable first."""
+    is_late_alone = not kept or judge.is_plainly_late((job,))
+    few = Judge(judge.lineup, min(judge.runs, FEW_RUNS), judge.seed, judge.work)
+    remedies = [_later(job, kept, few) or _smaller(job, kept, few)]
+    if is_late_alone:
+        why = f"Not on time at {human.percent(ON_TIME_ODDS)} odds, even with the Macs to itself"
+    else:
+        why = f"No room beside {listed([other.name for other in _in_order(kept, few)], 4)}"
+        remedies.append(_instead(job, kept, few))
+    if not any(remedies):
+        return f"{why}. Neither more time nor fewer records would bring it back"
+    return f"{why}. It would fit {', or '.join(filter(None, remedies))}"
+
+
+def _in_order(jobs: Sequence[Booking], judge: Judge) -> list[Booking]:
+    names = [job.name for job in judge.lineup.bookings]
+    return sorted(jobs, key=lambda job: names.index(job.name))
+
+
+def _later(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
+    if job.recurs or job.scenario.deadline_seconds is None:
+        return None
+    patience_seconds = min(max(20 * job.deadline_seconds, 4 * WEEK_SECONDS), LONGEST_SECONDS)
+    patient = replace(job, scenario=job.scenario.replace(deadline_seconds=patience_seconds))
+    late, outcomes = judge.run([*_in_order(kept, judge), patient])
+    if late is not None:
+        return None
+    # With so few runs, the slowest but one stands for P90 with a little to spare.
+    finish_seconds = sorted(outcome.finish_seconds[-1] for outcome in outcomes)[-2:][0]
+    return f"{'last, ' if kept else ''}with a deadline of about {_rounded_up(finish_seconds)}"
+
+
+def _rounded_up(seconds: float) -> str:
+    """To two figures, in the unit that it is shown in."""
+    unit = next(unit for unit in (86_400, 3600, 60, 1) if seconds >= 4 * unit or unit == 1)
+    step = unit * 10 ** (math.floor(math.log10(seconds / unit)) - 1)
+    return human.duration(math.ceil(1.02 * seconds / step) * step)
+
+
+def _smaller(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
+    s = job.scenario
+    for share in _SHARES:
+        less = s.replace(
+            records=math.ceil(share * s.records),
+            arriving_records_per_second=share * s.arriving_records_per_second,
+        )
+        if judge.run(_in_order([*kept, replace(job, scenario=less)], judge))[0] is None:
+            return f"with {human.percent(share)} of its records"
+    return None
+
+
+def _instead(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
+    for other in kept:
+        rest = [each for each in kept if each is not other]
+        if judge.run(_in_order([*rest, job], judge))[0] is None:
+            return f"in place of {other.name}"
+    return None
