@@ -121,7 +121,8 @@ class _Search:
             likely = np.unique(np.concatenate([[0, 1], np.arange(rows - 5, rows), *self.gaps.values()]))
         cells = [column.iloc[likely].set_axis(likely) for _, column in self.frame.items()]
         # Among names and figures alone, a total leaves no gap to be found by.
-        if rows > _SMALL_ROWS and self.worded == [0] and not _MOMENT.search(str(self.frame.iloc[1, 0])):
+        is_timed = any(_MOMENT.search(str(cell)) for cell in self.frame.iloc[1])
+        if rows > _SMALL_ROWS and self.worded == [0] and not is_timed:
             cells[0] = self.frame.iloc[:, 0].reset_index(drop=True)
         if not (texts := [column.astype("str") for column in cells if column.dtype in ("str", object)]):
             return {}
