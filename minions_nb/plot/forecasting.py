@@ -134,6 +134,8 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
 def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Compute time, transfers and the earliest finish beside the forecast, on a log axis."""
     result = _as_forecast(result)
+    if result.progress:
+        raise InputError("the times are for a whole job, not a running one; give the forecast's .scenario")
     s = result.scenario
     if result.job is None:
         raise InputError(f"there are no times to draw. {result!r}")

@@ -1,6 +1,7 @@
 """Logs of what Macs did: the tasks that they ran, and when they were free."""
 
 import inspect
+import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ import pandas as pd
 
 from ..basics import units
 from ..basics.arrays import Flags, Floats, Integers
-from ..basics.errors import InputError, listed, located, refuse, unknown
+from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..basics.zones import checked_zone
 from .cells import NO_VALUE, Table
 from .files import PathLike, as_path
@@ -109,6 +110,7 @@ def _read(
 ) -> Log:
     named = dict(columns or {})
     zone = None if timezone in (None, LOCAL) else checked_zone(timezone)
+    expect(path, str | os.PathLike | pd.DataFrame | Mapping, "a path or a frame")
     where = path.get("name") if isinstance(path, Mapping) else path
     with located("the table" if isinstance(path, pd.DataFrame) else where):
         table = _table(path, named, sheet)

@@ -1,5 +1,6 @@
 """Measurements written into a scenario, so that nothing older hides them."""
 
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,18 +20,23 @@ def inventory(s: Scenario) -> Hosts | None:
     return (s.replace(workers=None) if "workers" in s.given else s).hosts
 
 
+def _folded(name: str) -> str:
+    """macOS may write an accent apart from its letter."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def rows_of(names: list[str], hosts: Hosts) -> Integers:
     """Each name's row. Case does not matter, nor a domain such as `.local` where that leaves no doubt."""
-    rows = {name.casefold(): row for row, name in enumerate(hosts.name)}
+    rows = {_folded(name): row for row, name in enumerate(hosts.name)}
     short: dict[str, list[int]] = {}
     for name, row in rows.items():
         short.setdefault(name.partition(".")[0], []).append(row)
     found: list[int] = []
     problems: list[str] = []
     for name in names:
-        matches = short.get(name.casefold().partition(".")[0], [])
-        if name.casefold() in rows:
-            found.append(rows[name.casefold()])
+        matches = short.get(_folded(name).partition(".")[0], [])
+        if _folded(name) in rows:
+            found.append(rows[_folded(name)])
         elif len(matches) == 1 and not ("." in name and "." in hosts.name[matches[0]]):
             found.append(matches[0])
         elif len(problems) < 10:

@@ -128,6 +128,11 @@ def test_a_log_as_people_save_it(tmp_path):
             assert mn.calibrate(SAME, source).records_per_second == approx(10)
 
 
+def test_an_accent_may_be_written_apart_from_its_letter():
+    s = SAME.replace(fleet=[{"host": "caf\u00e9", "memory_gib": 32}])
+    assert rates(mn.calibrate(s, tasks({"cafe\u0301": 5}))) == approx([5])
+
+
 def test_bad_logs_are_refused(tmp_path):
     log = tasks({"a": 5})
     with refused("ends before it starts"):
@@ -207,6 +212,8 @@ def test_a_running_job_ends_when_its_log_does(s):
         mn.forecast(s.replace(records=1000), progress=log)
     with refused("whole job"):
         mn.rank(result, {})
+    with refused("whole job"):
+        mn.plot.times(result)
 
 
 def test_the_rest_follows_the_schedule_from_the_logs_own_date():
