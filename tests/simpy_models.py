@@ -104,13 +104,33 @@ def pipeline(load, stages, targets):
     return alive_seconds[0] / 3600, np.array([r["wait"] + end - r.get("since", end) for r in waits]), len(out)
 
 
+class Job:
+    """`rates` has 0 for a Mac that cannot take it, and `starts` the second at which each round begins."""
+
+    def __init__(self, s, rates, cached=0, starts=(0,)):
+        self.model, self.rates, self.cached, self.starts = s.model or self, rates, cached, starts
+        self.records, self.download_bytes, self.timeout = (
+            s.records,
+            s.model_download_bytes,
+            s.task_timeout_seconds,
+        )
+        self.input_bytes, self.output_bytes = (
+            s.input_bytes_per_record,
+            s.vector_dimensions * s.bytes_per_component,
+        )
+        whole, rest = divmod(s.records, s.records_per_task)
+        self.sizes = [rest] * bool(rest) + [s.records_per_task] * whole
+
+
 def pull_queue(s, rates, windows, start_seconds, cached, seed):
     """When the job finishes. `windows` lists each Mac's weekly (opens, closes), or None for always."""
+    return pull_queues(s, [Job(s, rates, cached)], windows, start_seconds, seed)[0]
+
+
+def pull_queues(s, jobs, windows, start_seconds, seed):
+    """For each job, in order of precedence, how long its slowest round takes on the Macs of `s`."""
     env, rng = simpy.Environment(), random.Random(seed)
-    output_bytes = s.vector_dimensions * s.bytes_per_component
-    whole, rest = divmod(s.records, s.records_per_task)
-    tasks = [rest] * bool(rest) + [s.records_per_task] * whole
-    left, finished = [s.records], env.event()
+    tasks, slowest = {job: [] for job in jobs}, dict.fromkeys(jobs, 0)
     flows, link = {}, {"at": 0.0, "version": 0}
 
     def share():
@@ -149,37 +169,53 @@ def pull_queue(s, rates, windows, start_seconds, cached, seed):
 
     waiting = []  # Macs with nothing to do
 
-    def requeue(records):
-        yield env.timeout(s.task_timeout_seconds)
-        tasks.append(records)
-        if waiting:
-            waiting.pop(0).succeed()
+    def wake(job, count):
+        for event, rates in [entry for entry in waiting if entry[1][job]][:count]:
+            waiting.remove((event, rates))
+            event.succeed()
 
-    def work(rate, download, state):
+    def requeue(job, task):
+        yield env.timeout(job.timeout)
+        tasks[job].append(task)
+        wake(job, 1)
+
+    def one_round(job, start):
+        yield env.timeout(start)
+        progress = {"left": job.records, "done": env.event()}
+        tasks[job][:0] = [(size, progress) for size in job.sizes]
+        wake(job, len(waiting))
+        yield progress["done"]
+        slowest[job] = max(slowest[job], env.now - start)
+
+    def work(rates, downloads, state):
         while True:
-            records = None
+            task = None
             try:
-                if not tasks:
-                    waiting.append(wake := env.event())
+                for job in jobs:
+                    if tasks[job] and rates[job]:
+                        break
+                else:
+                    waiting.append(entry := (env.event(), rates))
                     try:
-                        yield wake
+                        yield entry[0]
                     finally:
-                        if wake in waiting:
-                            waiting.remove(wake)
-                elif download[0] > 0:
+                        if entry in waiting:
+                            waiting.remove(entry)
+                    continue
+                if (download := downloads[job.model])[0] > 0:
                     yield from transfer(download[0], download)
                     download[0] = 0
-                else:
-                    records = state["holding"] = tasks.pop()
-                    yield from transfer(records * s.input_bytes_per_record)
-                    yield env.timeout(records / rate)
-                    yield from transfer(records * output_bytes)
-                    left[0] -= records
-                    if not left[0]:
-                        finished.succeed()
+                    continue
+                records, progress = task = state["holding"] = tasks[job].pop()
+                yield from transfer(records * job.input_bytes)
+                yield env.timeout(records / rates[job])
+                yield from transfer(records * job.output_bytes)
+                progress["left"] -= records
+                if not progress["left"]:
+                    progress["done"].succeed()
             except simpy.Interrupt as interrupt:
-                if records:
-                    env.process(requeue(records))
+                if task:
+                    env.process(requeue(job, task))
                 if interrupt.cause == "leave":
                     return
             finally:
@@ -191,10 +227,11 @@ def pull_queue(s, rates, windows, start_seconds, cached, seed):
             if state.get("holding"):
                 state["process"].interrupt("owner")
 
-    def mac(rate, spans, has_model):
+    def mac(number, spans):
         sigma = math.sqrt(math.log(1 + s.throughput_spread**2))
-        rate *= rng.lognormvariate(-sigma * sigma / 2, sigma)
-        download, state = [0 if has_model else s.model_download_bytes], {}
+        luck, state = rng.lognormvariate(-sigma * sigma / 2, sigma), {}
+        rates = {job: job.rates[number] * luck for job in jobs}
+        downloads = {job.model: [0 if number < job.cached else job.download_bytes] for job in jobs}
         if s.mean_seconds_between_interruptions:
             env.process(disturb(state))
         for week in range(-1, 1000):
@@ -202,11 +239,12 @@ def pull_queue(s, rates, windows, start_seconds, cached, seed):
                 offset = week * WEEK - start_seconds
                 if closes + offset > env.now:
                     yield env.timeout(max(0, opens + offset - env.now))
-                    state["process"] = env.process(work(rate, download, state))
+                    state["process"] = env.process(work(rates, downloads, state))
                     yield env.timeout(closes + offset - env.now)
                     state["process"].interrupt("leave")
 
-    for number, (rate, spans) in enumerate(zip(rates, windows, strict=True)):
-        env.process(mac(rate, spans, number < cached))
-    env.run(finished)
-    return env.now
+    rounds = [env.process(one_round(job, start)) for job in jobs for start in job.starts]
+    for number, spans in enumerate(windows):
+        env.process(mac(number, spans))
+    env.run(env.all_of(rounds))
+    return list(slowest.values())

@@ -18,6 +18,7 @@ RATIOS = (
     deadline.searches,
     deadline.sites,
     deadline.calibration,
+    deadline.plans,
     drawing.explorers,
     drawing.in_browser,
     drawing.reviews,

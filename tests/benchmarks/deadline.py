@@ -81,6 +81,36 @@ def sites(options):
         yield within(f"2,000 Macs, 20 sites, 200 own links: {name}", ours, "one link", alone, "4x")
 
 
+def queue_of_jobs(hosts, load, tasks=1, seed=0):
+    """Eight jobs, due in 1 to 7 days, that ask for about `load` times what the fleet can do in that week."""
+    rng = np.random.default_rng(seed)
+    s = office(hosts, 1).replace(setup_cost=0, shared_bytes_per_second=hosts * 400_000)
+    return {
+        f"job {number}": s.replace(
+            records=round(load * hosts * 120_000 * rng.uniform(0.3, 1.7)),
+            deadline_seconds=round(86_400 * (1 + 6 * (number + rng.random()) / 8)),
+            extra_memory_bytes=rng.choice(["1 GiB", "1 GiB", "16 GiB"]),
+            records_per_task=2000 // tasks,
+            rental_price_per_hour=rng.uniform(2, 8),
+        )
+        for number in range(8)
+    }
+
+
+def plans(options):
+    for words, load in (("all fit", 0.4), ("some fit", 1), ("few fit", 2.5)):
+        jobs = queue_of_jobs(300, load)
+        ours, apart = in_turns(partial(mn.plan, jobs), partial(mn.forecast, jobs), repeat=1)
+        yield within(f"`plan`, 8 jobs on 300 Macs: {words}", ours, "their forecasts", apart, "5x")
+    usual = seconds(partial(mn.plan, queue_of_jobs(300, 1), runs=20), 1)
+    for what, jobs in (
+        ("tasks", queue_of_jobs(300, 1, tasks=10)),
+        ("Macs and records", queue_of_jobs(3000, 1)),
+    ):
+        ours = once(partial(mn.plan, jobs, runs=20))
+        yield within(f"`plan`, 20 runs: ten times the {what}", ours, "that plan", usual, "15x")
+
+
 def calibration(options):
     rng = np.random.default_rng(0)
     s = office(200, 10**9).replace(shared_bytes_per_second="1 Gbit/s")
