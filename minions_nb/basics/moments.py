@@ -96,16 +96,21 @@ def earlier(start: str, seconds: float, timezone: str | None) -> str:
     return checked_moment(date - timedelta(seconds=seconds))
 
 
-def clocks_ahead_seconds(start: str, timezone: str | None, zones: set[str]) -> dict[str | None, float]:
+def clocks_ahead_seconds(start: str, timezone: str | None, zones: set[str | None]) -> dict[str | None, float]:
     """How far each zone's clock is ahead of the start's: as on a dated start, or else in standard time.
 
-    It is NaN where the zones differ and nothing says which the start is in.
+    None stands for Macs with no zone, which are on the start's clock. A zone has NaN if the Macs are not
+    all in it and nothing says which the start is in.
     """
     date = _on_its_clock(start, timezone)
     clock = zone(timezone) if timezone else (date.tzinfo if date else None)
-    if clock is None:
-        return dict.fromkeys(zones, 0.0 if len(zones) == 1 else math.nan)
-    return {name: offset_seconds(zone(name), date) - offset_seconds(clock, date) for name in zones}
+
+    def ahead_seconds(name: str) -> float:
+        if clock is None:
+            return 0.0 if len(zones) == 1 else math.nan
+        return offset_seconds(zone(name), date) - offset_seconds(clock, date)
+
+    return {name: ahead_seconds(name) if name else 0.0 for name in zones}
 
 
 def day_and_time(seconds: float) -> str:

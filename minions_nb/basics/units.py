@@ -130,6 +130,12 @@ def _rate(text: str) -> Decimal:
     return _multiplied(amount, re.sub(rf"(?i)\s*{_EVENTS}$", "", unit)) / seconds
 
 
+def _token_rate(text: str) -> Decimal:
+    """Also as benchmarks print it: `21.3 ± 0.2`, or `21.3 tokens-per-sec`."""
+    text = re.sub(rf"\s*(?:±|\+/-)\s*{_NUMBER}", "", text).replace("-per-", " per ")
+    return _rate(re.sub("(?i)ps$", "/s", _TOKENS.sub("", text)))
+
+
 def _duration(text: str) -> Decimal:
     if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", text):
         return Decimal(int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]))
@@ -238,7 +244,7 @@ TOKENS = Kind(
     lambda text: COUNT.read(_TOKENS.sub("", text)), human.count, "a count such as '4k tokens'", whole=True
 )
 TOKEN_RATE = Kind(
-    lambda text: _rate(re.sub("ps$", "/s", _TOKENS.sub("", text))),
+    _token_rate,
     lambda rate: f"{human.count(rate)} tok/s",
     "a rate such as '21 tok/s'",
 )

@@ -22,6 +22,11 @@ def checked_zone(value: object) -> str:
     name = text.lower().replace(" ", "_")
     if name in _names() and ("/" in name or name in ("utc", "gmt")):  # EST and its kin have no summer time
         return _names()[name]
+    if re.fullmatch(r"[a-z]{1,3}t|msk|[a-z]st\d[a-z]dt", name):
+        raise InputError(
+            f"time zone {text!r} is an abbreviation, which does not say where or whether clocks change; "
+            "write a name such as 'America/New_York', or an offset such as 'UTC-05:00'"
+        )
     by_city = {known.rpartition("/")[2]: full for known, full in sorted(_names().items()) if "/" in known}
     nearest = get_close_matches(name.rpartition("/")[2], by_city, n=1, cutoff=0.7)
     hint = f"did you mean {by_city[nearest[0]]!r}?" if nearest else "write a name such as 'Europe/Berlin'"

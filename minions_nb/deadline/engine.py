@@ -12,7 +12,6 @@ from .state import (
     BACKLOG_POINTS,
     CHANNEL,
     CLOCK,
-    IDLE,
     JOB,
     LOST_TASK,
     MAC,
@@ -55,8 +54,7 @@ def _run(state: State) -> None:
             break
         _step(state)
     if clock.outcome != RUNNING:
-        for number in range(len(state.macs)):
-            events.enter(state.macs[number], IDLE, clock.now)
+        events.on_end(state)
 
 
 @inlined

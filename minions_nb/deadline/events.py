@@ -141,8 +141,28 @@ def _download(state: State, number: int) -> None:
     channel = mac.cache_channel + job.model * state.world[0].caches
     cache = state.channels[channel]
     if not cache.bytes_per_second and state.transfers[cache.fill].status == STOPPED:
+        cache.fetched_bytes = job.download_bytes
         links.start(state, cache.fill, mac.channel, job.download_bytes)
     links.start(state, number, channel, left_bytes)
+
+
+@seldom
+def _pause_download(state: State, number: int) -> None:
+    """It resumes where it stopped."""
+    state.downloads_bytes[_its_download(state, number)] = max(links.stop(state, number), 1e-9)
+
+
+@seldom
+def on_end(state: State) -> None:
+    """Close each Mac's accounts, and stop the downloads so that their bytes are counted."""
+    for number in range(len(state.macs)):
+        if state.macs[number].phase == DOWNLOADING and state.transfers[number].status != STOPPED:
+            _pause_download(state, number)
+        enter(state.macs[number], IDLE, state.clock[0].now)
+    for number in range(state.world[0].shared_channels, len(state.channels)):
+        cache = state.channels[number]
+        if state.transfers[cache.fill].status != STOPPED:
+            cache.fetched_bytes -= links.stop(state, cache.fill)
 
 
 @inlined
@@ -184,8 +204,8 @@ def on_timer(state: State, number: int) -> bool:
         return False
     if mac.phase == IDLE:
         queues.leave_line(state, number)
-    elif mac.phase == DOWNLOADING:  # it resumes where it stopped
-        state.downloads_bytes[_its_download(state, number)] = max(links.stop(state, number), 1e-9)
+    elif mac.phase == DOWNLOADING:
+        _pause_download(state, number)
         clock.progress_seconds = clock.now
     elif mac.phase != AWAY:
         _lose_task(state, number)

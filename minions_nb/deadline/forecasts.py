@@ -172,16 +172,18 @@ class Forecast:
 
     @property
     def _behind_full_links(self) -> float:
-        """The share of the work that is done behind a link that is nearly always full."""
-        return float(self.links.loc[self.links["link_use_share"] > FULL_SHARE, "records_share"].sum())
+        """The share of the Macs' capacity that is behind a link that is nearly always full."""
+        return float(self.links.loc[self.links["link_use_share"] > FULL_SHARE, "capacity_share"].sum())
 
     @cached_property
     def binding_link(self) -> str | None:
         """The link that holds the job back, if one does: a site's name, or `shared`."""
         if self.bottleneck != "link":
             return None
-        use = self.links["link_use_share"]
-        return SHARED if use.iloc[-1] > FULL_SHARE else str(use.idxmax())
+        use, capacity = self.links["link_use_share"], self.links["capacity_share"]
+        if self._behind_full_links > 0.5:
+            return str(capacity[use > FULL_SHARE].idxmax() if use[SHARED] <= FULL_SHARE else SHARED)
+        return str((use * capacity).idxmax())
 
     def _tasks_are_too_long(self, run: Run) -> bool:
         s = self.scenario

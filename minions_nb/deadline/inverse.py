@@ -17,10 +17,11 @@ from ..scenario.hosts import Hosts
 from ..scenario.resolved import Resolved
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from ..sizing.earliest import earliest_finish_seconds
+from ..sizing.formulas import rate_factor
 from ..sizing.solve import Solution
 from .crew import Crew
 from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast
-from .job import MOST_TASKS, rate_factor
+from .job import MOST_TASKS
 from .runs import Alone
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"

@@ -1,27 +1,15 @@
 """One job on its Macs: their rates in each run, and what can be said before any run."""
 
-import math
-from statistics import NormalDist
-
 import numpy as np
 
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.schedules import WEEK_SECONDS
 from ..scenario.scenario import Scenario
+from ..sizing.formulas import log_sigma, rate_factor
 from .crew import Crew
 
 MOST_TASKS = 50_000_000
-
-
-def _sigma(deviation: float) -> float:
-    """Of a log-normal whose standard deviation is this share of its mean."""
-    return math.sqrt(math.log1p(deviation**2))
-
-
-def rate_factor(error: float, slower_than: float) -> float:
-    """What all rates are multiplied by, in a run that is slower than this share of runs. The median is 1."""
-    return math.exp(-_sigma(error) * NormalDist().inv_cdf(slower_than))
 
 
 class Job:
@@ -77,7 +65,7 @@ class Job:
         rates = self.rates * self.rate_factor(number if rank is None else rank)
         if not (spread := self.scenario.throughput_spread):
             return rates
-        places, sigma = self.crew.macs.place, _sigma(spread)
+        places, sigma = self.crew.macs.place, log_sigma(spread)
         luck = np.random.default_rng([self.seed, number])
         return np.asarray(rates * luck.lognormal(-(sigma**2) / 2, sigma, places.max() + 1)[places])
 

@@ -33,7 +33,7 @@ class Run(NamedTuple):
     availability_share: float = 1
     outcome: int = state.STALLED
     records_by_mac: Floats = np.zeros(0, float)
-    downloaded_bytes_by_mac: Floats = np.zeros(0, float)
+    downloaded_bytes_by_mac: Floats = np.zeros(0, float)  # where its site has a cache, by that cache
     wasted_share: float = 0  # of the capacity that was there: lost tasks, and waiting for a task
     backlog_step_seconds: float = 1
     backlog: Floats = np.zeros(0)  # the records left at each such step
@@ -76,7 +76,11 @@ class Alone(Simulation):
             link_share=link_share,
             availability_share=availability_share,
             records_by_mac=macs["done_records"].copy(),
-            downloaded_bytes_by_mac=self.start["downloads_bytes"] - to_come_bytes,
+            downloaded_bytes_by_mac=np.where(
+                macs["cache_channel"] == state.NOBODY,
+                self.start["downloads_bytes"] - to_come_bytes,
+                arrays["channels"]["fetched_bytes"][macs["cache_channel"]],
+            ),
             outcome=int(clock["outcome"]),
             backlog_step_seconds=float(clock["sample_seconds"]),
             backlog=arrays["samples"]["unfinished_records"][: clock["samples"]].copy(),

@@ -86,6 +86,7 @@ class Channel:
     end_own: int
     # Of a cache: the transfer that fills it, and its network's rate once that is done.
     fill: int
+    fetched_bytes: float  # by that transfer; until the run ends, all that it set out to fetch
     full_per_second: float
 
 

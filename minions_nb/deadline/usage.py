@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..basics.arrays import Array, Floats, Integers, numbered
+from ..basics.arrays import Array, numbered
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
 from .crew import Crew
@@ -31,19 +31,6 @@ def _places(macs: Hosts) -> Array:
     return np.where(macs.site.astype(bool), sites, otherwise)
 
 
-def _model_bytes(s: Scenario, macs: Hosts, sites: Integers, bytes_by_mac: Floats) -> Floats:
-    """What so much downloading takes of each site's link. A cache takes one copy."""
-    has_cache = np.bincount(sites, ~np.isnan(macs.cache_bytes_per_second)) > 0
-    return np.minimum(np.bincount(sites, bytes_by_mac), np.where(has_cache, s.model_download_bytes, np.inf))
-
-
-def _within(wanted_bytes: Floats, room_bytes: Floats) -> Floats:
-    """As much of what each site wants as its link, and the shared one that comes last, have room for."""
-    room_bytes = np.maximum(room_bytes, 0)
-    passed_bytes = np.minimum(wanted_bytes, room_bytes[:-1])
-    return np.asarray(passed_bytes * min(1, room_bytes[-1] / max(passed_bytes.sum(), 1)))
-
-
 def link_use(s: Scenario, crew: Crew, run: Run) -> pd.DataFrame:
     """A row for each site, and last the shared link. Use is of the time that any of its Macs is there.
 
@@ -57,25 +44,20 @@ def link_use(s: Scenario, crew: Crew, run: Run) -> pd.DataFrame:
     groups = [*(sites == site for site in range(len(first_macs))), sites >= 0]
     room_bytes = links * np.maximum([crew.anyone_there_seconds(group, seconds) for group in groups], 1e-300)
 
-    is_done = run.downloaded_bytes_by_mac == s.model_download_bytes
-    model_bytes = _model_bytes(s, macs, sites, run.downloaded_bytes_by_mac * is_done)
+    downloaded_bytes = run.downloaded_bytes_by_mac
+    if not macs.has_links:  # a download that never ended kept no site out, so it did not hold the job back
+        downloaded_bytes = downloaded_bytes * (downloaded_bytes == s.model_download_bytes)
+    has_cache = ~np.isnan(macs.cache_bytes_per_second[first_macs])
+    model_bytes = np.where(has_cache, downloaded_bytes[first_macs], np.bincount(sites, downloaded_bytes))
     records = np.bincount(sites, run.records_by_mac)
+    capacity = np.bincount(sites, macs.records_per_second * macs.attendance * crew.present_seconds(seconds))
     moved_bytes = records * float(s.resolved.demand.record_bytes) + model_bytes
-    # On one link, a download that never ended did not hold the job back. On a site's, it kept the site out.
-    # A run does not count its bytes, so it is taken to have used the room that was left.
-    if macs.has_links:
-        there_seconds = crew.present_seconds(seconds) * macs.attendance
-        own_bytes = np.where(there_seconds > 0, macs.link_bytes_per_second, 0) * there_seconds
-        asked_bytes = (
-            np.minimum(s.model_download_bytes, np.where(is_done, np.inf, own_bytes)) * ~macs.has_model
-        )
-        unfinished_bytes = _model_bytes(s, macs, sites, asked_bytes) - model_bytes
-        moved_bytes += _within(unfinished_bytes, room_bytes - np.r_[moved_bytes, moved_bytes.sum()])
     moved_bytes = np.r_[moved_bytes, moved_bytes.sum()]
     return pd.DataFrame(
         {
             "macs": [*np.bincount(sites), len(macs)],
             "records_share": np.r_[records, records.sum()] / max(records.sum(), 1),
+            "capacity_share": np.r_[capacity, capacity.sum()] / (capacity.sum() or 1),
             "link_bytes_per_second": np.where(np.isinf(links), np.nan, links),
             "transfer_bytes": moved_bytes,
             "link_use_share": np.where(np.isinf(links), np.nan, np.minimum(moved_bytes / room_bytes, 1)),

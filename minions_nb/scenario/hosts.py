@@ -120,11 +120,10 @@ class Hosts:
     def pools(self, start_seconds: float) -> tuple[Calendar, Integers]:
         """Macs that come and go together, behind the same links: their calendar, and each row's pool."""
         ahead_seconds = self.clock_ahead_seconds
-        if np.isnan(ahead_seconds).any():
-            if any(windows(text) not in (windows("always"), ()) for text in set(self.schedule)):
-                raise InputError(
-                    "timezone: is missing; the Macs are in several zones, so say which the start is in"
-                )
+        if (is_unknown := np.isnan(ahead_seconds)).any():
+            if any(windows(text) not in (windows("always"), ()) for text in set(self.schedule[is_unknown])):
+                why = "the Macs are in several zones" if self.timezone.all() else "only some Macs have a zone"
+                raise InputError(f"timezone: is missing; {why}, so say which the start is in")
             ahead_seconds = np.nan_to_num(ahead_seconds)
         local = list(zip(self.schedule.tolist(), (start_seconds + ahead_seconds).tolist(), strict=True))
         links = 2 * self.by_site_link()[0] + np.isfinite(self.link_bytes_per_second)

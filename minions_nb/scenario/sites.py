@@ -92,5 +92,6 @@ def on_local_clocks(hosts: Hosts, start: str, timezone: str | None) -> Hosts:
     """The hosts, with how far each one's clock is ahead of the start's."""
     if not hosts.timezone.any():
         return hosts
-    ahead_seconds = clocks_ahead_seconds(start, timezone, set(hosts.timezone) - {None}) | {None: 0.0}
+    zones = set(hosts.timezone[hosts.timezone.astype(bool) | (hosts.are_eligible & hosts.are_ever_free())])
+    ahead_seconds = clocks_ahead_seconds(start, timezone, zones) | {None: 0.0}
     return replace(hosts, clock_ahead_seconds=np.array([ahead_seconds[name] for name in hosts.timezone]))

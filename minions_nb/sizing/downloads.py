@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..basics.arrays import Flags, Floats, Integers
+from ..basics.arrays import Flags, Floats, Integers, along
 from ..basics.calendars import Calendar
 from ..scenario.resolved import Resolved
 
@@ -40,6 +40,17 @@ def download_times(
         taken[pool] = seconds * (counts[pool] > 0)
         ended[pool] = calendar.seconds_to_reach(taken[pool], np.ones(1), calendar.so_far_seconds[[pool]])
     return taken, ended
+
+
+def one_download_seconds(resolved: Resolved, first_macs: Integers) -> Floats:
+    """For each of these Macs, the time that a download takes of the link or cache that its pool shares."""
+    hosts, dimensions = resolved.hosts, len(resolved.shape) + 1
+    site, cache = (
+        along(column[first_macs], 0, dimensions)
+        for column in (hosts.site_bytes_per_second, hosts.cache_bytes_per_second)
+    )
+    link = np.minimum(site, np.asarray(resolved.shared_bytes_per_second, float))
+    return np.asarray(resolved.demand.download_bytes / np.where(np.isnan(cache), link, cache), float)
 
 
 def _shared_seconds(

@@ -17,7 +17,7 @@ from ..basics.schedules import WEEK_SECONDS
 from ..scenario.resolved import Resolved
 from ..scenario.tasks import LONGEST_TASK_SECONDS
 from .census import totals
-from .downloads import download_times
+from .downloads import download_times, one_download_seconds
 
 _BLOCK_CELLS = 6_000_000  # scenarios times schedules times stretches at once, which bounds the memory
 
@@ -56,6 +56,9 @@ def earliest_finish_seconds(resolved: Resolved) -> Floats:
         pools, lacks_rate = _pools(resolved, calendar, schedules, link_per_second)
         records = _floats(resolved.records) + _arriving_records(resolved, pools, calendar, link_per_second)
         seconds = _compute_seconds(records, pools, calendar)
+        if resolved.hosts.has_links or (resolved.hosts.attendance < 1).any():
+            missed_records = _missed_in_turn(resolved, pools, calendar.present_seconds(seconds), schedules)
+            seconds = _compute_seconds(records + missed_records, pools, calendar)
         if (
             pools.full_per_second.sum(axis=0) > np.minimum(link_per_second, pools.site_per_second.min(axis=0))
         ).any():
@@ -147,6 +150,28 @@ def _compute_seconds(records: Floats, pools: _Pools, calendar: Calendar) -> Floa
     missed_records = np.einsum("a...,a...->...", joining_per_second, pools.download_seconds)
     per_second = pools.early_per_second + joining_per_second
     return calendar.seconds_to_reach(records + missed_records, per_second, calendar.so_far_seconds)
+
+
+def _missed_in_turn(resolved: Resolved, pools: _Pools, there_seconds: Floats, schedules: Integers) -> Floats:
+    """The further records that downloads cost, in a job that keeps each pool there at least so long.
+
+    Macs that may be absent need not download in step. Still, k downloads take k times as long as one, and
+    no k Macs do more than sqrt(k * the sum of the pool's squared rates). So at best the pool's rate grows
+    as the root of the time: 9 like Macs whose downloads take 1 h each lose 3 h each.
+    """
+    rates, scale = np.nan_to_num(resolved.hosts.records_per_second), _floats(resolved.throughput_scale)
+    if rates.shape[-1] < len(resolved.hosts):
+        scale, rates = scale * rates[..., 0], np.ones(len(resolved.hosts))
+    (sums,) = totals(resolved, [rates**2], schedules)
+    squares = np.moveaxis(np.array(sums, float, ndmin=len(resolved.shape) + 1), -1, 0) * scale**2
+    joining_per_second = pools.full_per_second - pools.early_per_second
+    one_seconds = one_download_seconds(resolved, np.unique(schedules, return_index=True)[1])
+    ramp_seconds = one_seconds * joining_per_second**2 / squares
+    seconds = np.minimum(there_seconds, ramp_seconds)
+    lost_seconds = seconds * (1 - 2 / 3 * np.sqrt(seconds / ramp_seconds))
+    return np.asarray(
+        np.nansum(joining_per_second * np.fmax(lost_seconds - pools.download_seconds, 0), axis=0)
+    )
 
 
 def _with_a_full_link(

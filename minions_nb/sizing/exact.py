@@ -14,6 +14,10 @@ ASSUMPTIONS = (
     "One model replica per worker; each record processed once; all counted bytes traverse one shared "
     "bottleneck; payload only; no timing or speedup prediction."
 )
+_ON_SEVERAL_LINKS = ASSUMPTIONS.replace(
+    "traverse one shared bottleneck",
+    "traverse the shared link and any link of their site or Mac, and the tightest of these sets the bound",
+)
 _LEAVING_OUT = "To leave such Macs out, use mn.budget or `minions-nb review`"
 
 
@@ -52,5 +56,5 @@ def calculate(scenario: ScenarioLike) -> dict[str, Any]:
         "model_cache_bytes_per_worker": s.model_download_bytes,
         **moved,
         "shared_transfer_lower_bound_seconds": str(seconds),
-        "assumptions": ASSUMPTIONS,
+        "assumptions": _ON_SEVERAL_LINKS if resolved.hosts.has_links else ASSUMPTIONS,
     }

@@ -1,5 +1,7 @@
 """The budget's arithmetic. The same lines serve Python's exact integers and NumPy's arrays."""
 
+import math
+from statistics import NormalDist
 from typing import NamedTuple, overload
 
 from ..basics.arrays import Numbers, plus, times
@@ -37,3 +39,16 @@ def link_seconds(size_bytes: Numbers, bytes_per_second: Numbers) -> Numbers: ...
 def link_seconds(size_bytes: Numbers, bytes_per_second: Numbers) -> Numbers:
     """No run can move the bytes sooner: 21.072 GB at 100 MB/s take 210.72 s."""
     return size_bytes / bytes_per_second
+
+
+def log_sigma(deviation: float) -> float:
+    """Of a log-normal whose standard deviation is this share of its mean: 0.294 for 30%."""
+    return math.sqrt(math.log1p(deviation**2))
+
+
+def rate_factor(error: float, slower_than: float) -> float:
+    """What all rates are multiplied by, in a run that is slower than this share of runs.
+
+    The median is 1. At an error of 10%, a run that is slower than a tenth of them has 1.14.
+    """
+    return math.exp(-log_sigma(error) * NormalDist().inv_cdf(slower_than))

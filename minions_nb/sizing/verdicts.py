@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ..scenario.scenario import Scenario
 from .budget import BOUND, EARLIEST, evaluate
 from .census import usable_and_cached
 from .earliest import earliest_finish_seconds
-from .formulas import downloads, transfers
+from .formulas import downloads, rate_factor, transfers
 from .headroom import why_none
 from .links import binding_link, link_bound
 
@@ -93,16 +92,11 @@ class Bound:
         s = self.scenario
         if self.verdict != "too slow" or s.deadline_seconds is None or not s.throughput_error:
             return ""
-        factor = high_rate_factor(s.throughput_error)
+        factor = rate_factor(s.throughput_error, slower_than=0.1)
         faster = replace(s.resolved, throughput_scale=s.throughput_scale * factor)
         if earliest_finish_seconds(faster) > s.deadline_seconds:
             return ""
         return f". Rates may be off by {human.percent(s.throughput_error)}, so it could still be on time"
-
-
-def high_rate_factor(error: float) -> float:
-    """The 90th percentile of the lognormal factor on all rates, whose median is 1: 1.14 for 10%."""
-    return math.exp(math.sqrt(math.log1p(error**2)) * NormalDist().inv_cdf(0.9))
 
 
 def bound(s: Scenario) -> Bound:

@@ -174,3 +174,53 @@ def test_no_run_beats_the_earliest_finish_or_a_link(seed):
     assert grid[[BOUND, EARLIEST]].iloc[0].tolist() == pytest.approx(
         mn.budget(s)[[BOUND, EARLIEST]].iloc[0].tolist()
     )
+
+
+def test_a_zone_for_only_some_macs_does_not_place_the_start():
+    sites = {"north": {"timezone": "Asia/Tokyo"}}
+    night, south = {"schedule": "daily 19:00-07:00"}, {"site": "south"}
+    s = scenario({"site": "north"} | night, south | night, sites=sites, start="Mon 12:00")
+    for answer in (mn.forecast, mn.budget):
+        with refused("timezone: is missing; only some Macs have a zone"):
+            answer(s)
+    assert finish(s.replace(timezone="UTC")) == pytest.approx(1, abs=0.1)  # it is night in Tokyo
+    # The zone does not matter to a Mac that is always free, nor its lack to one that never is.
+    assert finish(scenario({"site": "north"}, south | night, sites=sites)) == pytest.approx(1, abs=0.1)
+    alone = scenario({"site": "north"} | night, south | {"schedule": "never"}, sites=sites, start="Mon 12:00")
+    assert finish(alone) == pytest.approx(7 * HOUR, abs=2)
+
+
+@pytest.mark.parametrize("name", ["EST", "cet", "WEST", "IST", "PT"])
+def test_an_abbreviation_is_called_one(name):
+    with refused("is an abbreviation"):
+        FOUR.replace(timezone=name)
+
+
+def test_a_site_that_its_link_keeps_out_of_the_job_binds():
+    s = mn.read_scenario("data/scenarios/three_sites.toml")
+    lisbon = s.sites["lisbon"] | {"link_bytes_per_second": "10 Mbit/s"}
+    result = mn.forecast(s.replace(sites=s.sites | {"lisbon": lisbon}, records="150k"), 20)
+    assert result.links.loc["lisbon", "records_share"] == 0
+    assert (result.bottleneck, result.binding_link) == ("link", "lisbon")
+    assert "one shared bottleneck" not in mn.calculate(s)["assumptions"]
+
+
+def test_the_link_that_binds_is_not_the_full_one_of_a_small_site():
+    sites = {"small": {"link_bytes_per_second": 1}, "large": {"link_bytes_per_second": 10_000}}
+    s = scenario({"site": "small"}, *[{"site": "large"}] * 10, sites=sites, records=3000)
+    result = mn.forecast(s)
+    assert result.links["link_use_share"].idxmax() == "small" and result.binding_link == "large"
+
+
+@pytest.mark.parametrize("cache", [None, "1 Gbit/s"])
+def test_a_download_that_the_end_cuts_short_counts_what_it_moved(cache):
+    sites = {"far": {"link_bytes_per_second": 1000, "model_cache_bytes_per_second": cache}}
+    macs = [{"cached_models": "m"}, {"site": "far"}, {"site": "far"}, {"link_bytes_per_second": 200}]
+    links = mn.forecast(scenario(*macs, sites=sites, records=100)).links
+    assert links["transfer_bytes"][["far", "home workers"]].tolist() == pytest.approx([1e5, 2e4], rel=1e-3)
+
+
+def test_macs_that_may_be_absent_still_take_turns_on_their_link():
+    sites = {"far": {"link_bytes_per_second": 1000}}
+    s = scenario(*[{"site": "far"}] * 9, size=3_600_000, sites=sites, records=9 * 20 * HOUR, attendance=0.9)
+    assert earliest(s) == pytest.approx((20 + 3) * HOUR, rel=0.01)

@@ -132,3 +132,8 @@ def test_a_table_of_completions_under_everyday_headings():
     assert (needed - alone).tolist() == [3 * 4192 * 2**17, 3 * GIB]
     with refused("did you mean 'context_tokens'"):
         mn.budget(pd.DataFrame(job | tokens | {"n_ctx": 16384}))
+
+
+@pytest.mark.parametrize("unit", [" tokens-per-sec", " ± 0.2", "±0.20 t/s", " +/- 0.2", " tokens/s", " TPS"])
+def test_a_token_rate_as_benchmarks_print_it(unit):
+    assert CHAT.replace(output_tokens_per_second=f"21.345{unit}").output_tokens_per_second == 21.345

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import minions_nb as mn
-from minions_nb.deadline.job import rate_factor
 from minions_nb.sizing import earliest
-from minions_nb.sizing.verdicts import bound, high_rate_factor
+from minions_nb.sizing.verdicts import bound
 from tests.common import EARLIEST, FOUR, OFFICE
 
 EXACT = {"throughput_error": 0, "throughput_spread": 0}
@@ -132,4 +131,3 @@ def test_the_finding_says_when_rates_within_their_error_could_be_on_time():
 
     assert finding(0.9).endswith("Rates may be off by 10%, so it could still be on time")
     assert "could still" not in finding(0.86) + finding(0.9, throughput_error=0)
-    assert high_rate_factor(0.3) == pytest.approx(rate_factor(0.3, slower_than=0.1))
