@@ -139,7 +139,7 @@ def schedules(s: Scenario) -> str:
     return listed((f"{shorten(text, 40)} ({count:,})" for text, count in counts), 3)
 
 
-def forecast(s: Scenario, runs: int) -> str:
+def forecast(s: Scenario, runs: int, *, from_a_log: bool = False) -> str:
     chance = []
     if s.throughput_error:
         chance.append(f"all rates may be off by {human.percent(s.throughput_error)}")
@@ -155,7 +155,7 @@ def forecast(s: Scenario, runs: int) -> str:
     if s.arriving_records_per_second:
         records += f", and {human.rate(s.arriving_records_per_second)} more"
     return (
-        f"Forecast from {_rates(s)}, {human.plural(runs, 'run')}. "
+        f"Forecast from {'the rates in the log' if from_a_log else _rates(s)}, {human.plural(runs, 'run')}. "
         f"{records}, in tasks of {s.records_per_task:,} from {_start(s)}; "
         f"{_links(s)}; {', '.join(chance) or 'nothing random'}. {_free(s)}"
     )

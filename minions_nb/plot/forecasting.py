@@ -108,7 +108,8 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     if len(opens):
         keys.append(Key("Macs are away, as in office hours", PALE))
     panel = Panel(x, y, tuple(keys), right_inches=0.5)
-    return Chart(repr(result), curve, footers.forecast(s, len(result.results)), [Part(panel, draw)], ax)
+    footer = footers.forecast(s, len(result.results), from_a_log=result.progress is not None)
+    return Chart(repr(result), curve, footer, [Part(panel, draw)], ax)
 
 
 def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:

@@ -140,6 +140,19 @@ def test_files_of_format_1_open_whole(name):
     assert mn.budget(s)[BOUND].item() == pytest.approx((10**9 + 10**6 * (2000 + 1536)) / 125e6)
 
 
+@pytest.mark.parametrize(
+    ("name", "fields", "cache_bytes"),
+    [("embedding.toml", 33, 0), ("completion.json", 36, 4 * (4096 * 2**15 + 1024 * 2**16 + 2**20))],
+)
+def test_files_of_format_2_open_whole(name, fields, cache_bytes):
+    s = mn.read_scenario(ROOT / "tests/formats/2" / name)
+    assert (len(s.given), s.required_memory_bytes) == (fields, 2 * GIB + cache_bytes)
+    assert (s.deadline_seconds, s.every_seconds, s.currency) == (60 * 3600, 7 * 86400, "EUR")
+    assert s.hosts.timezone.tolist() == ["Europe/Berlin", "Asia/Shanghai", "Europe/Berlin"]
+    assert s.hosts.available_memory_bytes.tolist() == [10 * GIB, 48 * GIB, 0]
+    assert s.hosts.attendance.tolist() == [0.8, 0.9, 0.9]
+
+
 def test_format_1_opens_with_what_is_now_refused():
     s = mn.read_scenario(ROOT / "tests/formats/1/two_spellings.toml")
     assert s.records_per_second == {"M2": 4, "Apple M2": 4}
