@@ -5,6 +5,7 @@ from .fleets import fleet, placement
 from .forecasting import actions, burndown, macs, times
 from .grids import sensitivity, sweep
 from .links import sites
+from .planning import plan
 from .sizing import bound, budget, headroom, transfer
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "headroom",
     "macs",
     "placement",
+    "plan",
     "policies",
     "sensitivity",
     "sites",

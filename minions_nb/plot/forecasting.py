@@ -31,21 +31,31 @@ CAUSES = {
 }
 
 
-def _calendar(start: str, most_seconds: float) -> scales.Axis:
-    """Days and times from the start. A job of minutes, or of weeks with no date, has plain durations."""
+def calendar_axis(
+    start: str, timezone: str | None, most_seconds: float, undated_seconds: float = WEEK_SECONDS
+) -> scales.Axis:
+    """Days and times from the start, on the zone's clock.
+
+    A job of minutes, or one with no date that is longer than `undated_seconds`, has plain durations.
+    """
     plain = scales.linear("Time from the start", most_seconds, human.duration, 6)
-    step, start_seconds = plain.ticks[1][0], moments.seconds_from_monday(start)
-    is_dated = moments.after(start, 0) != moments.day_and_time(start_seconds)
-    if step < 600 or (plain.high > WEEK_SECONDS and not is_dated):
+    step, start_seconds = plain.ticks[1][0], moments.seconds_from_monday(start, timezone)
+    is_dated = moments.is_dated(start)
+    if step < 600 or (plain.high > undated_seconds and not is_dated):
         return plain
 
-    def text(seconds: float) -> str:
-        if is_dated and step >= DAY_SECONDS:
-            return moments.after(start, seconds).removesuffix(" 00:00")
-        return moments.day_and_time(start_seconds + seconds)
+    def tick(seconds: float) -> tuple[float, str]:
+        if not is_dated:
+            return seconds, moments.day_and_time(start_seconds + seconds)
+        day, date, time = moments.after(start, seconds, timezone).split()
+        if step < DAY_SECONDS:
+            return seconds, f"{day} {time}"
+        # Midnight moves when the clocks change, so it is found from the date at noon.
+        day, date, _ = moments.after(start, seconds + DAY_SECONDS / 2, timezone).split()
+        return moments.seconds_between(start, f"{date} 00:00", timezone) if seconds else 0, f"{day} {date}"
 
     marks_seconds = np.arange(-start_seconds % min(step, DAY_SECONDS), plain.high + 1, step).tolist()
-    return plain._replace(label="", ticks=tuple((at, text(at)) for at in marks_seconds))
+    return plain._replace(label="", ticks=tuple(map(tick, marks_seconds)))
 
 
 def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
@@ -85,7 +95,7 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     now_seconds = result.progress.now_seconds if result.progress else 0
     # A deadline far past the end would squeeze the whole job into a sliver.
     marked = deadline_seconds if deadline_seconds and deadline_seconds <= 8 * end_seconds else None
-    x = _calendar(s.start, max(end_seconds, 1.03 * (marked or 0)))
+    x = calendar_axis(s.start, s.timezone, max(end_seconds, 1.03 * (marked or 0)))
     y = scales.linear("Records left", high[seconds <= x.high].max())
     opens, closes = _office_hours(result, x.high)
 

@@ -60,7 +60,26 @@ def odds_grid():
     return mn.sweep(RATED, odds=True, runs=20, records=["1M", "1.3M", "2M"], throughput_scale=[1, 2])
 
 
+def queue(count, **fields):
+    """Every seventh job is too large for the Macs."""
+    jobs = {
+        f"team {n} embeddings of the whole support archive": RATED.replace(
+            records="900M" if n % 7 == 6 else "200k", **{"deadline_seconds": 3600 * (n + 1)} | fields
+        )
+        for n in range(count)
+    }
+    return mn.plan(jobs, runs=4)
+
+
+PLANS = {
+    "plan": lambda: plot.plan(queue(4)),
+    "plan of 20": lambda: plot.plan(queue(20)),
+    "plan with no deadline": lambda: plot.plan(queue(1, deadline_seconds=None)),
+    "plan of an hourly job": lambda: plot.plan(queue(1, every_seconds="1h", start="2027-01-08 19:00")),
+    "plan that keeps nothing": lambda: plot.plan(queue(2, schedule="never")),
+}
 CHARTS = {
+    **PLANS,
     "sites": lambda **k: plot.sites(mn.forecast(SITES, 4), **k),
     "headroom with a KV cache": lambda **k: plot.headroom(SITES.replace(concurrent_records=20), **k),
     "sensitivity with sites": lambda **k: plot.sensitivity(SITES, **k),
@@ -139,11 +158,40 @@ def test_no_text_is_clipped_or_collides_and_no_global_state_changes(name):
     assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
 
 
-@pytest.mark.parametrize("name", CHARTS.keys() - {"budget", "trace"})
+@pytest.mark.parametrize("name", CHARTS.keys() - {"budget", "trace", *PLANS})
 def test_it_draws_on_a_users_axes(name):
     ax = Figure().add_subplot()
     chart = CHARTS[name](ax=ax)
     assert chart.figure is ax.figure and (ax.collections or ax.lines)
+
+
+def test_a_plan_marks_each_rounds_deadline_and_says_where_the_other_jobs_went():
+    jobs = {
+        "nightly": RATED.replace(records="200k", every_seconds="1d", deadline_seconds="12h"),
+        "huge": RATED.replace(records="900M", api_price_per_record=1e-6, currency="$"),
+    }
+    chart = plot.plan(mn.plan(jobs, runs=4))
+    assert list(line(chart, "nightly due").get_xdata()) == [(12 + 24 * day) * 3600 for day in range(7)]
+    assert "Not on the Macs. Send to an API, for $900.00" in [text.get_text() for text in texts(chart.figure)]
+
+
+def test_a_plan_stacks_its_jobs():
+    result = queue(4)
+    top = plot.plan(result).figure.axes[0].patches[-1].get_xy()[:, 1].max()
+    assert top == pytest.approx(result.calendar.sum(axis=1).max())
+
+
+@pytest.mark.parametrize(
+    ("start", "fields", "ticks"),
+    [
+        ("2027-01-05 19:00-05:00", {"records": "30M"}, {0: "Wed 00:00", 6: "Wed 06:00"}),
+        ("2027-03-26 19:00-05:00", {"records": "130M"}, {24: "Sun 2027-03-28", 47: "Mon 2027-03-29"}),
+    ],
+)
+def test_the_calendar_is_on_the_clock_of_the_time_zone(start, fields, ticks):
+    s = RATED.replace(start=start, timezone="Europe/London", **fields)
+    shown = dict(plot.burndown(mn.forecast(s, 1)).parts[0].panel.x.ticks)
+    assert {hours: shown.get(hours * 3600) for hours in ticks} == ticks
 
 
 def test_headroom_bars_are_the_macs_memory():
