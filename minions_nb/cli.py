@@ -6,8 +6,22 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .scenario.scenario import Scenario
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_TITLE = "Capacity review"
+_PLAN_HEADINGS = {
+    "where": "where",
+    "p50_seconds": "P50",
+    "p90_seconds": "P90",
+    "deadline_seconds": "deadline",
+    "on_time_probability": "on time",
+    "cost": "cost",
+    "saving": "saving",
+}
 
 
 def _budget(file: Path) -> None:
@@ -29,14 +43,42 @@ def _budget(file: Path) -> None:
         print(json.dumps(calculate(read_fields(file)), indent=2))
 
 
-def _review(files: Sequence[Path], output: Path, title: str) -> None:
+def _by_name(files: Sequence[Path]) -> "dict[str, Scenario]":
+    """Each is named by its file, or by its whole path where two files have one name."""
+    from .basics.errors import refuse
     from .scenario.scenario import read_scenario
 
-    distinct = len({file.stem for file in files}) == len(files)
-    scenarios = {file.stem if distinct else str(file): read_scenario(file) for file in files}
+    refuse([f"{file} is given twice" for file in dict.fromkeys(files) if files.count(file) > 1])
+    stems = [file.stem for file in files]
+    return {file.stem if stems.count(file.stem) == 1 else str(file): read_scenario(file) for file in files}
+
+
+def _review(files: Sequence[Path], output: Path, title: str) -> None:
+    scenarios = _by_name(files)
     from .report import review
 
     print(review(scenarios, output, title=title))
+
+
+def _plan(files: Sequence[Path], order: Sequence[str], output: Path | None, title: str | None) -> None:
+    from .basics.errors import InputError
+
+    if title is not None and output is None:
+        raise InputError("--title is for the review; say where to write it with -o")
+    scenarios = _by_name(files)
+    from .deadline.plans import plan
+    from .display import readable
+
+    names = dict(zip(files, scenarios, strict=True))  # so that a job may be named by its file too
+    result = plan(scenarios, [names.get(Path(word), word) for word in order])
+    table = readable(result.table[list(_PLAN_HEADINGS)]).rename(columns=_PLAN_HEADINGS)
+    reasons = [f"{name}: {row.reason}." for name, row in result.rows.items()]
+    print(result, table.rename_axis(None).to_string(), "\n".join(reasons), sep="\n\n")
+    if output is not None:
+        from .report import review
+
+        print()
+        print(review(result, output, title=title or _TITLE))  # type: ignore[arg-type,unused-ignore]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,7 +99,18 @@ def _parser() -> argparse.ArgumentParser:
     review = commands.add_parser("review", help="write a capacity review as one HTML file")
     review.add_argument("files", type=Path, nargs="+", help="scenarios; several are set side by side")
     review.add_argument("-o", "--output", type=Path, required=True)
-    review.add_argument("--title", default="Capacity review")
+    review.add_argument("--title", default=_TITLE)
+    plan = commands.add_parser("plan", help="say which jobs the Macs take on, and where the others go")
+    plan.add_argument("files", type=Path, nargs="+", help="a scenario for each job, all on one fleet")
+    plan.add_argument(
+        "--order",
+        nargs="+",
+        default=[],
+        metavar="JOB",
+        help="the jobs that go first; the rest go by deadline",
+    )
+    plan.add_argument("-o", "--output", type=Path, help="also write the review, as one HTML file")
+    plan.add_argument("--title", help="of the review")
     refresh = commands.add_parser("refresh", help="run notebooks and store their outputs for nbval")
     refresh.add_argument(
         "paths", type=Path, nargs="*", default=[Path()], help="notebooks or folders (default: this one)"
@@ -79,6 +132,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             _budget(arguments.file)
         elif arguments.command == "review":
             _review(arguments.files, arguments.output, arguments.title)
+        elif arguments.command == "plan":
+            _plan(arguments.files, arguments.order, arguments.output, arguments.title)
         else:
             from . import workspace
 

@@ -30,6 +30,8 @@ def formatter(name: str) -> Callable[[float], str]:
     """How to show a quantity, which carries its unit in its name."""
     if name in FIELDS and (kind := FIELDS[name].kind):
         return kind.show
+    if name in ("cost", "saving"):
+        return lambda amount: human.money(amount, None)
     return next((show for word, show in _BY_WORD.items() if f"_{word}_" in f"_{name}_"), human.count)
 
 

@@ -63,3 +63,37 @@ def test_lab_copies_what_is_missing_and_passes_options_on(write, tmp_path, monke
         "9999",
         "--no-browser",
     ]  # so the token and the address keep their defaults
+
+
+@pytest.fixture
+def jobs(write):
+    fields = TEN_FIELDS | {"records": 10_000, "records_per_second": 100, "api_price_per_record": 0.12345}
+    names = ("north/job.json", "south/job.json", "last.json")
+    return [str(write(name, json.dumps(fields | {"deadline_seconds": 3600}))) for name in names]
+
+
+def test_plan_tells_apart_files_of_one_name_and_takes_an_order(jobs, capsys):
+    assert main(["plan", *jobs, "--order", "last", jobs[1]]) == 0
+    out = capsys.readouterr().out
+    assert f"in this order: last, {jobs[1]}, {jobs[0]}." in out and "\nlast: On time" in out
+
+
+def test_plan_refuses_what_it_would_ignore(jobs, capsys):
+    for more, message in (
+        ([jobs[0]], "given twice"),
+        (["--title", "Q1"], "-o"),
+        (["--order", "lost"], "lost"),
+    ):
+        assert main(["plan", *jobs, *more]) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_a_plans_money_reads_as_money(jobs):
+    s = mn.read_scenario(jobs[0]).replace(records=1001, schedule="never")
+    assert mn.readable(mn.plan({"a": s}).table).loc["a", ["cost", "saving"]].tolist() == ["123.57", ""]
+
+
+def test_the_forecast_of_a_recurring_job_says_that_it_is_of_one_round(jobs):
+    s = mn.read_scenario(jobs[0])
+    assert "one round" in repr(mn.forecast(s.replace(every_seconds="daily"), 4))
+    assert "one round" not in repr(mn.forecast(s, 4))

@@ -277,6 +277,8 @@ class Forecast:
             words = (
                 f"{self.verdict.capitalize()}: {human.odds(self.odds)} odds of meeting {deadline}; {times}"
             )
+        if s.every_seconds:
+            words += ". This is one round; plan() runs them all"
         if self.bottleneck == "task size":
             words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
         if self.binding_link and s.hosts.has_links:

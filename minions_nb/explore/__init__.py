@@ -2,6 +2,7 @@
 
 from .autoscaling import scaling
 from .placements import placement
+from .plans import plan
 from .scenarios import budget, fleet, forecast, headroom, sweep
 
-__all__ = ["budget", "fleet", "forecast", "headroom", "placement", "scaling", "sweep"]
+__all__ = ["budget", "fleet", "forecast", "headroom", "placement", "plan", "scaling", "sweep"]

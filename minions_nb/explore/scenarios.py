@@ -70,7 +70,7 @@ def _forecast_fields(s: Scenario) -> list[str]:
     ]
 
 
-def _span(s: Scenario, name: str) -> tuple[float, float] | None:
+def slider_span(s: Scenario, name: str) -> tuple[float, float] | None:
     """The field's usual range, widened to hold this scenario."""
     if name == "cached_workers":
         return 0, s.workers
@@ -133,7 +133,7 @@ class ScenarioExplorer(Explorer):
         s = self._base
         refuse([f"{name}: {why}" for name in names if (why := why_idle(s, name, names))])
         entries = {
-            name: Entry(Scenario.fields[name], _showable(getattr(s, name)), _span(s, name))
+            name: Entry(Scenario.fields[name], _showable(getattr(s, name)), slider_span(s, name))
             for name in self._fields
         }
         for name, entry in entries.items():
@@ -236,7 +236,7 @@ def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExp
 
 def _axis(s: Scenario, name: str) -> list[float]:
     """Up to about 30 of a slider's stops, with both its ends."""
-    low, high = _span(s, name) or (0, 1)
+    low, high = slider_span(s, name) or (0, 1)
     every = stops(Scenario.fields[name], (low, high))
     if (
         Scenario.fields[name].kind is units.TOKENS

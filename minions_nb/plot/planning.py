@@ -27,9 +27,9 @@ _MOST_MARKS = 200  # more deadlines in a row would run into one line
 _ELSEWHERE = {"rent": "Rent GPUs", "API": "Send to an API", "nowhere": "Nowhere to go"}
 
 
-def _color(place: int) -> str:
-    """The hues as they are, then lighter, then darker."""
-    lap, hue = divmod(place, len(_HUES))
+def _color(plan: "Plan", job: "Booking") -> str:
+    """The hues as they are, then lighter, then darker. A job keeps its colour when the plan changes."""
+    lap, hue = divmod(sorted(plan.rows, key=str).index(job.name), len(_HUES))
     mixed_with, share = (("white", 0), ("white", 0.5), (INK, 0.5), ("white", 0.7))[lap % 4]
     red, green, blue = (1 - share) * np.array(to_rgb(_HUES[hue])) + share * np.array(to_rgb(mixed_with))
     return to_hex((red, green, blue))
@@ -83,8 +83,8 @@ def _fleet_part(plan: "Plan", x: scales.Axis) -> Part:
 
     def draw(ax: Axes) -> None:
         _steps(ax, stretches, 0 * there, there, FAINT, "free")
-        for place, (job, own, top) in enumerate(zip(plan.kept, macs, macs.cumsum(axis=0), strict=True)):
-            _steps(ax, edges, top - own, top, _color(place), job.name)
+        for job, own, top in zip(plan.kept, macs, macs.cumsum(axis=0), strict=True):
+            _steps(ax, edges, top - own, top, _color(plan, job), job.name)
         marks.line(ax, np.repeat(stretches, 2)[1:-1], np.repeat(there, 2), PALE, linewidth=1)
 
     keys = [Key("Macs that are free", PALE, "-")]
@@ -124,7 +124,7 @@ def _jobs_part(plan: "Plan", x: scales.Axis) -> Part:
             if job.every_seconds < 3 * edges[1]:  # gaps between rounds would only be where samples fall
                 is_busy = np.maximum.accumulate(is_busy)
             turns = edges[np.flatnonzero(np.diff(is_busy, prepend=False, append=False))]
-            marks.bars(ax, row, turns[::2], turns[1::2], _color(row))
+            marks.bars(ax, row, turns[::2], turns[1::2], _color(plan, job))
             _draw_deadlines(ax, job, row, x, edges[-1])
             marks.label(ax, x.high, row, _on_the_macs(plan, job), dx=8)
         for row, job in enumerate(others, len(plan.kept)):

@@ -19,6 +19,7 @@ SMALL_OFFICE = OFFICE.replace(records="4M")
 RATED = FOUR.replace(records_per_second=97, start="Fri 19:00", deadline_seconds="50 min")
 STAGE = mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20)
 GROUP = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
+QUEUE = {name: RATED.replace(records="100k", deadline_seconds=f"{n + 1}h") for n, name in enumerate("abc")}
 LOAD = mn.loads.burst(2, 20)
 
 
@@ -46,6 +47,10 @@ EXPLORERS = {
     "forecast": (
         lambda: mn.explore.forecast(SMALL_OFFICE, runs=4),
         lambda e: mn.plot.burndown(mn.forecast(e.scenario, 4)),
+    ),
+    "plan": (
+        lambda: mn.explore.plan(QUEUE, runs=4),
+        lambda e: mn.plot.plan(mn.plan(e.scenarios, e.order, 4)),
     ),
     "scaling": (
         lambda: mn.explore.scaling(LOAD, STAGE),
@@ -92,7 +97,26 @@ def test_every_control_redraws_the_chart_of_the_new_inputs(name):
         holders = [getattr(explorer, part, None) for part in ("scenario", "policy", "limits")]
         if isinstance(control, Entry) and field != "load_scale" and name != "placement":
             assert [getattr(one, field) for one in holders if hasattr(one, field)] == [control.value]
-        assert explorer.image.value != before, field
+        assert explorer.image.value != before or field == "job", field
+
+
+def test_each_job_of_a_plan_keeps_its_own_changes():
+    explorer = mn.explore.plan(QUEUE, runs=4)
+    job, records, order = (explorer.controls[name] for name in ("job", "records", "order"))
+    records.text.value = "900M"
+    job.value = "b"
+    assert (records.value, explorer.controls["deadline_seconds"].value) == (100_000, 7200)
+    records.text.value = "many"
+    assert explorer.error.startswith("b: records")
+    records.text.value = "200k"
+    job.value = "a"
+    assert records.value == 900_000_000 and explorer.status.value.startswith("a: Not on time")
+    assert [s.records for s in explorer.scenarios.values()] == [900_000_000, 200_000, 100_000]
+    order.value = "b"
+    order.value = "c"
+    assert list(explorer.plan.table["where"].items()) == [("c", "Macs"), ("b", "Macs"), ("a", "nowhere")]
+    order.value = None
+    assert list(explorer.plan.table.index) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("name", EXPLORERS)
