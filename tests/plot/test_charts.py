@@ -223,13 +223,6 @@ def test_other_swept_fields_show_their_worst_case():
     assert plot.sweep(grid, "records", "vector_dimensions").data[BOUND].max() == 210.72
 
 
-def test_the_trace_marks_the_limit_that_cut():
-    chart = CHARTS["trace"]()
-    assert max(line(chart, "embed").get_ydata()) == 28  # nine tenths of 64 GiB, at 2 GiB each
-    assert set(chart.data["limited_by"].dropna()) == {"memory"}
-    assert set(line(chart, "memory").get_ydata()) == {28}
-
-
 @pytest.mark.parametrize(
     ("deadline_seconds", "start"),
     [(300, "Not ruled out"), (91, "Use fewer Macs"), (90, "Ruled out"), (None, "Moving")],

@@ -1,0 +1,116 @@
+"""Charts of simulations over time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..basics import human
+from ..basics.errors import expect
+from ..scaling.pipeline import MEMORY, NO_LIMIT
+from . import cuts, marks, scales
+from .canvas import Key, Panel, Part
+from .chart import Chart
+from .style import GREY, SERIES, shorten
+from .thinning import Points, thinned
+
+if TYPE_CHECKING:  # importing it would load Numba for every chart
+    from ..scaling.runs import Simulation
+
+_MARGIN_INCHES = 1.35  # for the limits' names
+
+
+def _load_part(points: Points, x: scales.Axis) -> Part:
+    def draw(ax: Axes) -> None:
+        marks.line(ax, points.seconds, points.records_per_second, GREY, linewidth=1, label="load")
+
+    y = scales.coarse("Load", max(points.records_per_second.max(), 1e-3), human.rate)
+    return Part(Panel(x, y, height=0.7), draw)
+
+
+def _stage_keys(points: Points, colors: dict[int, str]) -> tuple[Key, ...]:
+    def name(stage: int) -> str:
+        if len(points.stages) < 5:
+            return shorten(points.stages[stage], 24)
+        return f"{stage + 1} {shorten(points.stages[stage], 8)}"
+
+    return tuple(Key(name(stage), color, "-") for stage, color in colors.items())
+
+
+def _replicas_part(
+    run: "Simulation", points: Points, x: scales.Axis, colors: dict[int, str], found: cuts.Cuts
+) -> Part:
+    is_shown = np.array([stage in colors for stage in range(len(points.stages))])
+    shared = cuts.shared_ceilings(run, found)
+    ceilings = shared + [cuts.stage_ceiling(run, stage) for stage in found.full_stages if stage in colors]
+    has_total = bool(shared) and len(points.stages) > 1  # it is the total that meets a shared limit
+    highest = points.total_replicas.max() if has_total else points.replicas.max()
+    y = scales.coarse("Replicas", max(highest, 10, *(ceiling.value for ceiling in ceilings)))
+
+    def draw(ax: Axes) -> None:
+        if has_total:
+            marks.line(ax, points.seconds, points.total_replicas, GREY, linewidth=1, label="all stages")
+        for stage, color in colors.items():
+            fewest, most = points.fewest_replicas[:, stage], points.replicas[:, stage]
+            marks.band(ax, points.seconds, fewest, most, color, alpha=0.3)  # swings within one stretch
+            marks.line(ax, points.seconds, most, color, linewidth=1.2, label=points.stages[stage])
+        cuts.draw_ceilings(ax, y, ceilings)
+        chosen = {cuts.KEYS[limit]: points.limited_by == limit for limit in found.shares}
+        for key, where in (chosen | {cuts.BREACH_KEY: points.breach != NO_LIMIT}).items():
+            cuts.draw_markers(ax, points.seconds, points.replicas, where & is_shown, key)
+
+    keys = (Key("all stages", GREY, "-"), *found.keys()) if has_total else found.keys()
+    return Part(Panel(x, y, keys, height=1.4, right_inches=_MARGIN_INCHES), draw)
+
+
+def _queue_part(points: Points, x: scales.Axis, colors: dict[int, str]) -> Part:
+    def draw(ax: Axes) -> None:
+        for stage, color in colors.items():
+            depth = points.queue_depth[:, stage]
+            marks.line(ax, points.seconds, depth, color, linewidth=1.2, label=points.stages[stage])
+
+    y = scales.coarse("Queue", max(points.queue_depth.max(), 10))
+    return Part(Panel(x, y, _stage_keys(points, colors), height=0.8), draw)
+
+
+def _memory_part(run: "Simulation", points: Points, x: scales.Axis) -> Part:
+    y = scales.coarse("Memory", max(points.memory_bytes.max(), run.limits.memory_bytes or 1), human.memory)
+
+    def draw(ax: Axes) -> None:
+        marks.line(ax, points.seconds, points.memory_bytes, GREY, linewidth=1.2, label="memory")
+        cuts.draw_ceilings(ax, y, cuts.memory_ceilings(run))
+        for key, limits in ((cuts.KEYS[MEMORY], points.limited_by), (cuts.BREACH_KEY, points.breach)):
+            where = (limits == MEMORY).any(axis=1, keepdims=True)
+            cuts.draw_markers(ax, points.seconds, points.memory_bytes[:, None], where, key)
+
+    return Part(Panel(x, y, (Key("in use", GREY, "-"),), height=0.9), draw)
+
+
+def trace(run: "Simulation") -> Chart:
+    """Load, queue, replicas and memory on one time axis. Markers say which limit cut a decision."""
+    from ..scaling.runs import Simulation
+
+    expect(run, Simulation, "a result of simulate()")
+    points, found = thinned(run), cuts.find(run)
+    x = points.time_axis()
+    # There are only so many colours, so a long pipeline shows the stages that queue the most.
+    shown = np.argsort(-points.queue_depth.max(axis=0), kind="stable")[: len(SERIES)]
+    colors = dict(zip(sorted(shown.tolist()), SERIES, strict=False))
+    parts = [
+        _load_part(points, x),
+        _queue_part(points, x, colors),
+        _replicas_part(run, points, x, colors, found),
+    ]
+    if points.memory_bytes.any() or run.limits.memory_bytes:
+        parts.append(_memory_part(run, points, x))
+
+    notes = [run.setting]
+    if len(shown) < len(points.stages):
+        notes.append(f"Showing the {len(shown)} of {len(points.stages)} stages that queue most.")
+    if len(points.seconds) < len(run.load):
+        notes.append(f"Each point is the peak of {human.duration(points.seconds[1])}.")
+    if run.policy.own_limits and found.shares:
+        notes.append("This policy applies the limits in its own way, so it may cut far from a limit's line.")
+    if run.policy.given:
+        notes.append(f"{run.policy!r}.")
+    return Chart(cuts.finding(run, found), points.table(), " ".join(notes), parts)

@@ -1,0 +1,72 @@
+from itertools import combinations
+
+import pytest
+from matplotlib.text import Text
+
+import minions_nb as mn
+
+plot = mn.plot
+LOAD = mn.loads.burst(2, 20)
+STAGE = mn.Stage("embed", 0.5, 1, 64, replica_memory_bytes="2 GiB", startup_seconds=20)
+PARSE = mn.Stage("parse", 2, 1, 6)
+
+
+def lines(chart, panel):
+    """The lines of the panel whose y axis has this name, by their labels."""
+    (ax,) = [ax for ax in chart.figure.axes if ax.get_ylabel() == panel]
+    return {line.get_label(): line for line in ax.lines}
+
+
+def heights(line):
+    return set(line.get_ydata())
+
+
+def assert_legible(chart):
+    chart.render("png", 96)
+    texts = [text for text in chart.figure.findobj(Text) if text.get_visible() and text.get_text()]
+    boxes = {text: text.get_window_extent().padded(-1) for text in texts}
+    assert chart.figure.get_suptitle().replace("\n", " ") == chart.finding
+    assert [t for t, box in boxes.items() if chart.figure.bbox.count_contains(box.corners()) < 4] == []
+    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+
+
+def test_a_cut_by_memory_is_within_a_replica_of_the_buffers_line():
+    chart = plot.trace(mn.simulate(LOAD, STAGE, mn.PID(), mn.Limits(memory_bytes="64 GiB")))
+    memory = lines(chart, "Memory")
+    assert heights(memory["limit, 64 GiB"]) == {64 * 2**30}
+    assert heights(memory["less its 10% buffer"]) == {0.9 * 64 * 2**30}
+    assert heights(memory["cut by memory"]) == {56 * 2**30}
+    assert heights(lines(chart, "Replicas")["cut by memory"]) == {28}
+    assert set(chart.data["limited_by"].dropna()) == {"memory"}
+
+
+@pytest.mark.parametrize(
+    ("stage", "limits", "name", "ceiling", "marker"),
+    [
+        (STAGE.replace(max_replicas=25), None, "maximum of embed", "embed maximum, 25", "stage maximum"),
+        (STAGE, mn.Limits(max_replicas=25, cores=30), "replica limit", "replica limit, 25", "replica limit"),
+        (STAGE, mn.Limits(max_replicas=30, cores=25.5), "core limit", "core limit, 25", "cores"),
+    ],
+)
+def test_the_limit_that_binds_is_named_drawn_and_marked(stage, limits, name, ceiling, marker):
+    run = mn.simulate(LOAD, stage, mn.PID(), limits)
+    chart, share = plot.trace(run), run.trace.query("decided")["limited_by"].notna().mean()
+    assert chart.finding.endswith(f"The {name} cut {share:.0%} of decisions")
+    drawn = lines(chart, "Replicas")
+    assert drawn.keys() == {"embed", ceiling, f"cut by {marker}"}
+    assert heights(drawn[ceiling]) == heights(drawn[f"cut by {marker}"]) == {25}
+
+
+def test_a_shared_limit_is_drawn_against_all_stages_together():
+    chart = plot.trace(mn.simulate(LOAD, [PARSE, STAGE], mn.PID(), mn.Limits(cores=25)))
+    drawn = lines(chart, "Replicas")
+    assert max(heights(drawn["all stages"])) == 25 > max(heights(drawn["embed"]))
+    assert drawn["cut by cores"].get_color() != drawn["cut by stage maximum"].get_color()
+    assert "core limit" in chart.finding and "maximum of parse" in chart.finding
+    assert_legible(chart)
+
+
+def test_a_run_that_meets_no_limit_names_none():
+    run = mn.simulate(LOAD, STAGE, mn.Fixed(8), mn.Limits(cores=25))
+    assert plot.trace(run).finding == repr(run)
+    assert lines(plot.trace(run), "Replicas").keys() == {"embed"}
