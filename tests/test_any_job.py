@@ -147,6 +147,14 @@ def test_an_uploaded_inventory_need_not_have_every_site():
     assert not any("mpnet" in name for name in explorer.controls["model"].options)
 
 
+@pytest.mark.parametrize("s", [COMPLETION, OFFICE], ids=["completion", "embedding"])
+def test_every_model_on_offer_can_do_the_job(s):
+    explorer = mn.explore.fleet(s)
+    for model in explorer.controls["model"].options.values():
+        explorer.controls["model"].value = model
+        assert explorer.error is None and explorer.scenario.model_sizes == model
+
+
 def test_the_review_of_the_example(tmp_path):
     assert main(["review", str(SITES_FILE), "-o", str(tmp_path / "r.html")]) == 0
     page = (tmp_path / "r.html").read_text("utf-8")

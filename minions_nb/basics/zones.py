@@ -28,7 +28,7 @@ def checked_zone(value: object) -> str:
             "write a name such as 'America/New_York', or an offset such as 'UTC-05:00'"
         )
     by_city = {known.rpartition("/")[2]: full for known, full in sorted(_names().items()) if "/" in known}
-    nearest = get_close_matches(name.rpartition("/")[2], by_city, n=1, cutoff=0.7)
+    nearest = get_close_matches(name.rpartition("/")[2], by_city, n=1, cutoff=0.8)
     hint = f"did you mean {by_city[nearest[0]]!r}?" if nearest else "write a name such as 'Europe/Berlin'"
     raise InputError(f"unknown time zone {text!r:.60}; {hint}")
 

@@ -27,15 +27,22 @@ def start_zone(s: Scenario) -> tzinfo | None:
     if s.start[0].isdigit() and (offset := pd.Timestamp(s.start).tzinfo):
         return offset
     zones = set(s.hosts.timezone) - {None}
-    return zone(zones.pop()) if len(zones) == 1 else None
+    return zone(zones.pop()) if zones and not np.isnan(s.hosts.clock_ahead_seconds).any() else None
 
 
 def _local_seconds(s: Scenario, log: Log, macs: Hosts) -> tuple[Floats, Floats]:
     """Each row's fresh part, and each host's view of the whole log, in seconds from a Monday on its clock."""
     spans = np.column_stack([log.end_seconds - log.fresh_seconds, log.end_seconds])
     whole = np.tile([0, log.end_seconds.max()], (len(macs), 1))
+    needs_start_zone = isinstance(log.first, pd.Timedelta) or (
+        log.written_zone != LOCAL and not macs.timezone.all()
+    )
+    if needs_start_zone and np.isnan(s.hosts.clock_ahead_seconds).any():
+        raise InputError(
+            "timezone: is missing; the Macs are not all in one zone, so say which the start is in"
+        )
     if isinstance(log.first, pd.Timedelta):  # times with no date count from the scenario's start
-        ahead = s.resolved.start_seconds + log.first.total_seconds() + np.nan_to_num(macs.clock_ahead_seconds)
+        ahead = s.resolved.start_seconds + log.first.total_seconds() + macs.clock_ahead_seconds
         return spans + ahead[log.host, np.newaxis], whole + ahead[:, np.newaxis]
     zones = [name or s.timezone for name in macs.timezone]
     if log.first.tzinfo is None and log.written_zone != LOCAL and len({*zones, s.timezone} - {None}) > 1:

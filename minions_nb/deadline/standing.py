@@ -100,6 +100,7 @@ def _from_first_start(s: Scenario, log: Log) -> Scenario:
     if log.written_zone == LOCAL:
         raise InputError("timezone: a running job's times must all be on one clock; name its zone")
     if first.tzinfo is None:
+        _check_one_clock(s, log)
         offset = pd.Timestamp(s.start).tzinfo if s.start[0].isdigit() and not s.timezone else None
         return s.replace(start=first.tz_localize(offset).floor("s").isoformat())
     if clock := start_zone(s):
@@ -112,6 +113,19 @@ def _from_first_start(s: Scenario, log: Log) -> Scenario:
         else first.floor("s").tz_convert(log.written_zone)
     )
     return s.replace(start=first.tz_localize(None).isoformat())
+
+
+def _check_one_clock(s: Scenario, log: Log) -> None:
+    """Refuse times with no zone if each zone's last task ends at the same moment only on its own clock."""
+    if (fleet := measured.inventory(s)) is None or not s.hosts.clock_ahead_seconds.any():
+        return
+    ahead = pd.Series(s.hosts.clock_ahead_seconds, s.hosts.place).reindex(measured.rows_of(log.names, fleet))
+    last = pd.Series(np.maximum.reduceat(log.end_seconds, log.first_rows)).groupby(ahead.to_numpy()).max()
+    if len(last) > 1 and np.ptp(last.to_numpy() - last.index.to_numpy()) < np.ptp(last.to_numpy()) / 4:
+        raise InputError(
+            "the times state no zone, and each Mac seems to have written its own; put them on one clock, "
+            "or give {'path': ..., 'timezone': ...} with the log's zone if they are"
+        )
 
 
 def _later_start(s: Scenario, seconds: float) -> str:

@@ -53,6 +53,24 @@ def one_download_seconds(resolved: Resolved, first_macs: Integers) -> Floats:
     return np.asarray(resolved.demand.download_bytes / np.where(np.isnan(cache), link, cache), float)
 
 
+def lost_seconds(ramp_seconds: Floats, there_seconds: Floats, in_step_seconds: Floats) -> Floats:
+    """The least of its time there that a pool loses to downloads, whichever of its Macs come.
+
+    k downloads take k times as long as one, and no k Macs do more than sqrt(k * the sum of the squared
+    rates). So those whose downloads fit in a time t have at most sqrt(t / `ramp_seconds`) of the pool's rate.
+    At best they download one after another: 9 like Macs that need 1 h each lose 3 h.
+
+    In the first `in_step_seconds`, those that came all finish together, and do most if that is a third of
+    the way through. In 12 h that is 4 of the 9 Macs, with at most 2/3 of the rate for 8 h: 6.7 h are lost.
+    """
+    seconds = np.minimum(there_seconds, ramp_seconds)
+    in_turn = seconds * (1 - 2 / 3 * np.sqrt(seconds / ramp_seconds))
+    seconds = np.minimum(there_seconds, in_step_seconds)
+    wait_seconds = np.minimum(seconds / 3, ramp_seconds)
+    in_step = seconds - np.sqrt(wait_seconds / ramp_seconds) * (seconds - wait_seconds)
+    return np.asarray(np.maximum(in_turn, in_step))
+
+
 def _shared_seconds(
     counts: Floats, alone_seconds: Floats, calendar: Calendar, pool: int, beside: Flags
 ) -> Floats:

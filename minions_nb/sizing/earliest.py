@@ -3,7 +3,7 @@
 Macs on one schedule, behind the same links, are pooled. A pool works at its Macs' rates, less the time for
 their own transfers, whenever it is there. Its Macs that lack the model download it together, and only then
 join in. All pools together move no more than the links carry. Every Mac is taken to come to all its
-windows. Absences, lost tasks and waits for a link only make a run later.
+windows, unless its absence lets the others download sooner. Lost tasks and waits only make a run later.
 """
 
 from math import prod
@@ -13,13 +13,14 @@ import numpy as np
 
 from ..basics.arrays import Flags, Floats, Integers, Numbers, along
 from ..basics.calendars import Calendar
-from ..basics.schedules import WEEK_SECONDS
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..scenario.resolved import Resolved
 from ..scenario.tasks import LONGEST_TASK_SECONDS
 from .census import totals
-from .downloads import download_times, one_download_seconds
+from .downloads import download_times, lost_seconds, one_download_seconds
 
 _BLOCK_CELLS = 6_000_000  # scenarios times schedules times stretches at once, which bounds the memory
+_ROUNDS = 4  # a longer job loses more to downloads; each round gives a true bound, and a later one
 
 
 class _Pools(NamedTuple):
@@ -57,8 +58,7 @@ def earliest_finish_seconds(resolved: Resolved) -> Floats:
         records = _floats(resolved.records) + _arriving_records(resolved, pools, calendar, link_per_second)
         seconds = _compute_seconds(records, pools, calendar)
         if resolved.hosts.has_links or (resolved.hosts.attendance < 1).any():
-            missed_records = _missed_in_turn(resolved, pools, calendar.present_seconds(seconds), schedules)
-            seconds = _compute_seconds(records + missed_records, pools, calendar)
+            seconds = _with_downloads_in_turn(seconds, records, resolved, pools, calendar, schedules)
         if (
             pools.full_per_second.sum(axis=0) > np.minimum(link_per_second, pools.site_per_second.min(axis=0))
         ).any():
@@ -82,15 +82,22 @@ def _floats(values: Numbers) -> Floats:
     return np.asarray(values, float)
 
 
+def _rates_and_scale(resolved: Resolved) -> tuple[Floats, Floats]:
+    """Each Mac's rate, and the factor on them all. One rate for all, which a sweep varies, is a factor."""
+    rates, scale = np.nan_to_num(resolved.hosts.records_per_second), _floats(resolved.throughput_scale)
+    if rates.shape[-1] < len(resolved.hosts):
+        return np.ones(len(resolved.hosts)), scale * rates[..., 0]
+    return rates, scale
+
+
 def _pools(
     resolved: Resolved, calendar: Calendar, schedules: Integers, link_per_second: Floats
 ) -> tuple[_Pools, Flags]:
     """The pools, and which scenarios have a Mac with no rate in one."""
     hosts, dimensions = resolved.hosts, len(resolved.shape)
-    rates, unknown = np.nan_to_num(hosts.records_per_second), np.isnan(hosts.records_per_second)
-    scale = _floats(resolved.throughput_scale)
-    if rates.shape[-1] < len(hosts):  # one rate for all Macs, which a sweep varies
-        scale, rates, unknown = scale * rates[..., 0], np.ones(len(hosts)), np.zeros(len(hosts), bool)
+    rates, scale = _rates_and_scale(resolved)
+    is_one_rate = hosts.records_per_second.shape[-1] < len(hosts)
+    unknown = np.zeros(len(hosts), bool) if is_one_rate else np.isnan(hosts.records_per_second)
     weights = [np.ones(len(hosts)), rates, hosts.has_model, rates * hosts.has_model, unknown]
     weights.append(np.minimum(hosts.link_bytes_per_second, 1e18) if hosts.has_links else hosts.has_model)
     is_ever_there = calendar.so_far_seconds[:, -1] > 0
@@ -152,26 +159,31 @@ def _compute_seconds(records: Floats, pools: _Pools, calendar: Calendar) -> Floa
     return calendar.seconds_to_reach(records + missed_records, per_second, calendar.so_far_seconds)
 
 
-def _missed_in_turn(resolved: Resolved, pools: _Pools, there_seconds: Floats, schedules: Integers) -> Floats:
-    """The further records that downloads cost, in a job that keeps each pool there at least so long.
-
-    Macs that may be absent need not download in step. Still, k downloads take k times as long as one, and
-    no k Macs do more than sqrt(k * the sum of the pool's squared rates). So at best the pool's rate grows
-    as the root of the time: 9 like Macs whose downloads take 1 h each lose 3 h each.
-    """
-    rates, scale = np.nan_to_num(resolved.hosts.records_per_second), _floats(resolved.throughput_scale)
-    if rates.shape[-1] < len(resolved.hosts):
-        scale, rates = scale * rates[..., 0], np.ones(len(resolved.hosts))
+def _with_downloads_in_turn(
+    seconds: Floats,
+    records: Floats,
+    resolved: Resolved,
+    pools: _Pools,
+    calendar: Calendar,
+    schedules: Integers,
+) -> Floats:
+    """A later time than `seconds`, where absences or Macs' own links leave it open who downloads together."""
+    hosts, dimensions = resolved.hosts, len(resolved.shape) + 1
+    rates, scale = _rates_and_scale(resolved)
     (sums,) = totals(resolved, [rates**2], schedules)
-    squares = np.moveaxis(np.array(sums, float, ndmin=len(resolved.shape) + 1), -1, 0) * scale**2
+    squares = np.moveaxis(np.array(sums, float, ndmin=dimensions), -1, 0) * scale**2
+    first_macs = np.unique(schedules, return_index=True)[1]
     joining_per_second = pools.full_per_second - pools.early_per_second
-    one_seconds = one_download_seconds(resolved, np.unique(schedules, return_index=True)[1])
-    ramp_seconds = one_seconds * joining_per_second**2 / squares
-    seconds = np.minimum(there_seconds, ramp_seconds)
-    lost_seconds = seconds * (1 - 2 / 3 * np.sqrt(seconds / ramp_seconds))
-    return np.asarray(
-        np.nansum(joining_per_second * np.fmax(lost_seconds - pools.download_seconds, 0), axis=0)
-    )
+    ramp_seconds = one_download_seconds(resolved, first_macs) * joining_per_second**2 / squares
+    # A Mac that is always free and misses the first day may come on the second.
+    in_step_seconds = np.minimum(calendar.first_windows[1] @ calendar.lengths_seconds, DAY_SECONDS)
+    in_step_seconds[np.isfinite(hosts.link_bytes_per_second[first_macs])] = 0
+    for _ in range(_ROUNDS):
+        there_seconds = calendar.present_seconds(seconds)
+        lost = lost_seconds(ramp_seconds, there_seconds, along(in_step_seconds, 0, dimensions))
+        missed_records = np.nansum(joining_per_second * np.fmax(lost - pools.download_seconds, 0), axis=0)
+        seconds = _compute_seconds(records + missed_records, pools, calendar)
+    return seconds
 
 
 def _with_a_full_link(

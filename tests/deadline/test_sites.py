@@ -108,6 +108,7 @@ def test_a_deadline_counts_the_hour_that_the_clocks_lose():
     ("fields", "message"),
     [
         ({"timezone": "Europe/Berln"}, "did you mean 'Europe/Berlin'"),
+        ({"timezone": "Mumbai"}, "'Mumbai'; write a name"),  # and not Dubai
         ({"sites": {"north": {"timezone": "New York"}}}, "did you mean 'America/New_York'"),
         ({"sites": {"nort": {"link_bytes_per_second": 1}}}, "did you mean 'north'"),
         ({"sites": {"north": {"link": 1}}}, "north: unknown field 'link'"),
@@ -223,4 +224,58 @@ def test_a_download_that_the_end_cuts_short_counts_what_it_moved(cache):
 def test_macs_that_may_be_absent_still_take_turns_on_their_link():
     sites = {"far": {"link_bytes_per_second": 1000}}
     s = scenario(*[{"site": "far"}] * 9, size=3_600_000, sites=sites, records=9 * 20 * HOUR, attendance=0.9)
-    assert earliest(s) == pytest.approx((20 + 3) * HOUR, rel=0.01)
+    assert earliest(s) == pytest.approx((20 + 8.8) * HOUR, rel=0.01)  # 8 Macs in step, for the first day
+    on_own_links = s.replace(fleet=s.fleet.assign(link_bytes_per_second=10**6))
+    assert earliest(on_own_links) == pytest.approx((20 + 3) * HOUR, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_no_turnout_beats_the_earliest_finish_where_downloads_take_much_of_the_job(seed):
+    rng = np.random.default_rng([2, seed])
+    schedule, own = rng.choice(["always", "daily 19:00-07:00", "00:00-02:00"]), rng.random() < 0.3
+    macs = [
+        {
+            "site": "a",
+            "schedule": schedule,
+            "records_per_second": 10 ** rng.uniform(-1, rng.choice([-1, 0])),
+            "link_bytes_per_second": 10 ** rng.uniform(4, 7) if own else None,
+            "cached_models": "m" if rng.random() < 0.1 else "",
+        }
+        for _ in range(rng.integers(2, 12))
+    ]
+    site = {"link_bytes_per_second": 1e6, "model_cache_bytes_per_second": rng.choice([None, None, 2e6])}
+    s = scenario(
+        *macs,
+        size=int(10 ** rng.uniform(9, 10.5)),
+        sites={"a": site},
+        records=int(10 ** rng.uniform(2.5, 5)),
+        records_per_second=None,
+        attendance=rng.choice([0.3, 0.6, 0.9]),
+    )
+    assert earliest(s) <= mn.forecast(s, 60, seed).runs["finish_seconds"].min()
+
+
+def hourly_log(first_by_host):
+    return pd.DataFrame(
+        {"host": host, "start": start, "end": start + pd.Timedelta("1h"), "records": 3600}
+        for host, first in first_by_host.items()
+        for start in pd.date_range(first, periods=6, freq="h")
+    )
+
+
+def test_a_log_is_not_put_on_the_zone_that_only_some_macs_have():
+    macs = [{"site": site, "schedule": "daily 19:00-07:00"} for site in "ab"]
+    s = scenario(*macs, sites={"a": {"timezone": "Asia/Tokyo"}}, records=10**6)
+    log = hourly_log(dict.fromkeys(["m0", "m1"], "2027-01-08 19:00Z"))
+    with refused("timezone: is missing"):
+        mn.calibrate(s, availability=log.drop(columns="records"))
+    with refused("timezone: is missing"):
+        mn.forecast(s, progress=log)
+
+
+def test_a_running_job_whose_macs_each_log_their_own_time():
+    s = scenario({}, {"timezone": "Asia/Tokyo"}, timezone="UTC", records=20 * 3600)
+    on_one_clock = hourly_log(dict.fromkeys(["m0", "m1"], "2027-01-08 10:00"))
+    assert mn.forecast(s, progress=on_one_clock).summary["p50_seconds"] == pytest.approx(10 * HOUR, rel=0.01)
+    with refused("each Mac seems to have written its own"):
+        mn.forecast(s, progress=hourly_log({"m0": "2027-01-08 10:00", "m1": "2027-01-08 19:00"}))
