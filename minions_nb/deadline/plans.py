@@ -23,7 +23,7 @@ from .job import Job
 from .lineup import MOST_JOBS, Booking, Lineup, line_up
 from .prices import best_offer, price_per_mac_second
 from .reasons import why_it_cannot_run, why_it_is_late
-from .together import Together
+from .together import Together, quantile
 
 MACS = "Macs"
 
@@ -89,7 +89,7 @@ class Plan:
         """The decision, in a line."""
         kept, jobs = len(self.kept), len(self.rows)
         if jobs == 1:
-            words = f"The Macs {'take' if kept else 'do not take'} {next(iter(self.rows))}"
+            words = f"The Macs {'take' if kept else 'do not take'} the job"
         else:
             share = {0: "none of the", jobs: "all" if jobs > 2 else "both"}.get(kept, f"{kept} of the")
             words = f"The Macs take {share} {'' if share == 'both' else f'{jobs} '}jobs"
@@ -214,7 +214,7 @@ def _row_elsewhere(job: Booking, lineup: Lineup, reason: str) -> Row:
 def _row_on_macs(job: Booking, lineup: Lineup, choice: Choice) -> Row:
     place = choice.kept.index(job)
     finishes = np.array([outcome.finish_seconds[place] for outcome in choice.outcomes])
-    p50, p90 = np.quantile(finishes, [0.5, ON_TIME_ODDS - 1e-12], method="inverted_cdf").tolist()
+    p50, p90 = quantile(finishes, 0.5), quantile(finishes, ON_TIME_ODDS)
     each_seconds = float(np.median([outcome.mac_seconds_per_record[place] for outcome in choice.outcomes]))
     setup_cost, odds = _setup_cost(job, choice.kept[:place]), float(np.mean(finishes <= job.deadline_seconds))
     cost = setup_cost + _electricity_cost(job, lineup, each_seconds)

@@ -1,4 +1,4 @@
-"""Why a job is not on the Macs, and what would bring it back. Each remedy is tried in a few runs."""
+"""Why a job is not on the Macs, and what would bring it back. Each remedy is checked by a plan's own runs."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from ..basics.errors import listed
 from ..basics.schedules import WEEK_SECONDS
 from ..scenario import hosts
 from ..scenario.scenario import Scenario
+from . import state
 from .choice import Judge
-from .forecasts import ON_TIME_ODDS, forecast
+from .forecasts import ON_TIME_ODDS, forecast, run_forecast
 from .lineup import Booking
-from .together import LONGEST_SECONDS
+from .together import LONGEST_SECONDS, quantile
 
-FEW_RUNS = 20
 _SHARES = (0.75, 0.5, 0.25, 0.1, 0.05, 0.01)  # of a job's records, that are tried
 
 
@@ -45,13 +45,18 @@ def why_it_cannot_run(s: Scenario) -> str | None:
 def why_it_is_late(job: Booking, kept: Sequence[Booking], judge: Judge) -> str:
     """`kept` are the jobs on the Macs, with the least valuable first."""
     is_late_alone = not kept or judge.is_plainly_late((job,))
-    few = Judge(judge.lineup, min(judge.runs, FEW_RUNS), judge.seed, judge.work)
-    remedies = [_later(job, kept, few) or _smaller(job, kept, few)]
+    later = _later(job, kept, judge)
+    if is_late_alone and not later:
+        alone = run_forecast(job.scenario.replace(every_seconds=None), 1, judge.seed, judge.work)
+        if alone.median_run.outcome in (state.STALLED, state.INTERRUPTED):
+            return repr(alone)  # its tasks are cut short, and it says what to change
+    remedies = [later or _smaller(job, kept, judge)]
     if is_late_alone:
         why = f"Not on time at {human.percent(ON_TIME_ODDS)} odds, even with the Macs to itself"
     else:
-        why = f"No room beside {listed([other.name for other in _in_order(kept, few)], 4)}"
-        remedies.append(_instead(job, kept, few))
+        why = f"No room beside {listed([other.name for other in _in_order(kept, judge)], 4)}"
+        if not later:  # each remedy costs a whole plan's runs
+            remedies.append(_instead(job, kept, judge))
     if not any(remedies):
         return f"{why}. Neither more time nor fewer records would bring it back"
     return f"{why}. It would fit {', or '.join(filter(None, remedies))}"
@@ -70,16 +75,17 @@ def _later(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
     late, outcomes = judge.run([*_in_order(kept, judge), patient])
     if late is not None:
         return None
-    # With so few runs, the slowest but one stands for P90 with a little to spare.
-    finish_seconds = sorted(outcome.finish_seconds[-1] for outcome in outcomes)[-2:][0]
-    return f"{'last, ' if kept else ''}with a deadline of about {_rounded_up(finish_seconds)}"
+    p90_seconds = quantile([outcome.finish_seconds[-1] for outcome in outcomes], ON_TIME_ODDS)
+    if p90_seconds <= job.deadline_seconds:
+        return "last in the order"
+    return f"{'last in the order, ' if kept else ''}with a deadline of {_rounded_up(p90_seconds)}"
 
 
 def _rounded_up(seconds: float) -> str:
     """To two figures, in the unit that it is shown in."""
     unit = next(unit for unit in (86_400, 3600, 60, 1) if seconds >= 4 * unit or unit == 1)
     step = unit * 10 ** (math.floor(math.log10(seconds / unit)) - 1)
-    return human.duration(math.ceil(1.02 * seconds / step) * step)
+    return human.duration(math.ceil(seconds / step) * step)
 
 
 def _smaller(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:

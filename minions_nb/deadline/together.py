@@ -28,6 +28,11 @@ class Outcome(NamedTuple):
     mac_seconds_per_record: Floats
 
 
+def quantile(finishes_seconds: Sequence[float] | Floats, share: float) -> float:
+    """The time by which this share of the runs are done."""
+    return float(np.quantile(finishes_seconds, share - 1e-12, method="inverted_cdf"))
+
+
 class NoDiskError(Exception):
     """No Mac has room for a job's model beside those of the jobs before it."""
 

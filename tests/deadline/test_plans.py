@@ -137,7 +137,7 @@ def test_the_macs_keep_what_saves_the_most_and_the_rest_goes_to_the_cheaper():
     assert table["cost"].tolist() == pytest.approx([7.2, 2.88, 0.4, 0.00144, math.nan], nan_ok=True, rel=1e-3)
     assert result.finding == "The Macs take 1 of the 5 jobs, and save 57.20 EUR"
     assert table.loc["a", "reason"] == (
-        "No room beside dear. It would fit last, with a deadline of about 6.2 h, or in place of dear"
+        "No room beside dear. It would fit last in the order, with a deadline of 6.1 h"
     )
     assert "cost about 0.01 EUR" in table.loc["cheap", "reason"]
     assert "more memory" in table.loc["huge", "reason"]
@@ -154,6 +154,13 @@ def test_set_up_is_paid_once():
 def test_a_recurring_jobs_cost_is_for_its_rounds():
     table = mn.plan({"nightly": job(1, 9, every_seconds="1d", api_price_per_record=1e-3, **POWER)}).table
     assert table[["rounds", "cost", "saving"]].iloc[0].tolist() == pytest.approx([7, 0.7, 100.1], rel=1e-3)
+
+
+def test_a_job_whose_tasks_outlast_every_window_is_told_so():
+    nights = {"schedule": "22:00-02:00", "records_per_task": 20_000}
+    table = mn.plan({"long": job(9, 99, **nights), "short": job(1, 99, schedule="22:00-02:00")}).table
+    assert table["where"].tolist() == ["nowhere", "Macs"]
+    assert "lower records_per_task" in table.loc["long", "reason"]
 
 
 def test_a_job_with_no_throughput_is_not_counted_as_fine():
