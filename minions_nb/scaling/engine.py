@@ -119,6 +119,7 @@ def _can_block(flows: Flows) -> bool:
 def _observe(stages: Stages, whole: PipelineReading, flows: Flows, elapsed_seconds: float) -> None:
     """Take the readings that the policy decides on."""
     whole.elapsed_seconds = elapsed_seconds
+    whole.now_seconds += elapsed_seconds
     whole.in_flight = whole.total_memory_bytes = 0.0
     for i in range(len(stages)):
         stage, flow = stages[i], flows[i]
@@ -210,6 +211,9 @@ def _note(
     row.waiting, row.processing, row.starting = flow.waiting, busy_replicas(flow), flow.starting
     row.ready = max(flow.ready, row.processing)
     row.proposed, row.final = stage.proposed, stage.final
+    row.feed_forward_replicas, row.p_replicas = stage.feed_forward_replicas, stage.p_replicas
+    row.i_replicas, row.d_replicas = stage.i_replicas, stage.d_replicas
+    row.usable_memory_bytes = whole.memory_bytes * (1 - whole.memory_buffer)
     # A long step holds several decisions, and keeps any cut or breach among them.
     row.limited_by = max(row.limited_by, np.int8(stage.limited_by))
     row.breach = max(row.breach, np.int8(whole.breach))

@@ -64,6 +64,11 @@ class TraceRow(Protocol):
     starting: float
     proposed: float
     final: float
+    feed_forward_replicas: float
+    p_replicas: float
+    i_replicas: float
+    d_replicas: float
+    usable_memory_bytes: float  # the limit, less the policy's buffer
     limited_by: np.int8
     breach: np.int8
     decided: np.int8

@@ -13,9 +13,9 @@ from ..basics.errors import InputError, refuse
 from ..basics.running import compiled, record_type
 from ..read.cells import Table
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
-from .pipeline import NO_LIMIT, Limits
+from .pipeline import Limits
 from .policies.base import Policy, as_policy
-from .policies.readings import DECIDE, STAGE, Decide, Floats, Pipeline, Stages
+from .policies.readings import DECIDE, Decide, Floats, Pipeline, Stages, blank_stages
 from .rounding import as_counts
 
 _NEEDED = ("replicas", "queue_depth", "processing", "min_replicas", "max_replicas")
@@ -78,6 +78,7 @@ def _replay(
                 row.proposed, row.final, row.limited_by = before.proposed, before.final, before.limited_by
             latest_row[stage_of[i]] = i
         whole.tick, whole.elapsed_seconds = number, tick.elapsed_seconds
+        whole.now_seconds += tick.elapsed_seconds if number else 0.0
         whole.in_flight, whole.total_memory_bytes = tick.in_flight, tick.total_memory_bytes
         stages = rows[first:end]
         decide(settings, stages, pipeline, present)
@@ -120,6 +121,8 @@ def replay(
     rows = _readings(frame, needed=(*_NEEDED, *policy.reads))
     tick_of = _tick_numbers(frame["tick"])
     stage_of, names = pd.factorize(frame["stage"])
+    for name, values in policy.stage_settings(len(names)).items():
+        rows[name] = values[stage_of]
     order = np.lexsort((stage_of, tick_of))
     rows = rows[order]
     ticks = _ticks(frame, order, rows, np.bincount(tick_of))
@@ -149,13 +152,12 @@ def _readings(frame: pd.DataFrame, needed: tuple[str, ...]) -> NDArray[np.void]:
     refuse([f"observations: no {name} column" for name in missing])
     if (bad := frame.duplicated(["tick", "stage"]) | frame[["tick", "stage"]].isna().any(axis=1)).any():
         raise InputError(f"row {bad.idxmax()}: its tick and stage are blank or repeated")
-    rows = np.zeros(len(frame), STAGE)
+    rows = blank_stages(len(frame))
     for name in (*_NEEDED, *_OPTIONAL):
         rows[name] = _numbers(frame, name, needed=name in needed)
     rows["ready"] = np.fmin(_numbers(frame, "ready"), rows["replicas"])
     busy_share = np.minimum(1, rows["processing"] / np.maximum(rows["ready"], 1))
     rows["utilization"] = _fill_blanks(_numbers(frame, "utilization"), busy_share)
-    rows["queue_limit"], rows["limited_by"] = np.inf, NO_LIMIT
     return rows
 
 

@@ -16,6 +16,7 @@ from .flows import TRACE_ROW
 from .limiter import limit_names
 from .pipeline import NO_LIMIT, Limits, Stage
 from .policies.base import Policy
+from .policies.readings import TERMS
 from .rounding import as_counts
 from .workload import Summary, Workload
 
@@ -64,6 +65,8 @@ class Simulation:
 
         `proposed`, `final`, `limited_by` and `breach` hold the latest decision; `decided` marks the
         steps in which one was made. `waiting` also counts records that a full queue keeps out.
+        `feed_forward_replicas`, `p_replicas`, `i_replicas` and `d_replicas` are that decision's terms,
+        and `usable_memory_bytes` is the memory limit less the buffer that the policy leaves free.
         """
         stage = np.tile(np.arange(len(self.stages)), len(self.load))
         whole = ("ready", "starting", "proposed", "final", "memory_bytes")
@@ -77,6 +80,7 @@ class Simulation:
                 "decided": self.rows["decided"].astype(bool).ravel(),
                 "processing": self.rows["processing"].astype(np.int64).ravel(),
                 "waiting": self.rows["waiting"].flatten(),
+                **{name: self.rows[name].flatten() for name in (*TERMS, "usable_memory_bytes")},
             },
             copy=False,
         )

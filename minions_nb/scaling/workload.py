@@ -15,9 +15,9 @@ from ..read.steps import LONG_GAP_SECONDS, MOST_STEPS, longest_silence_seconds, 
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
 from .limiter import check_minimums, compiled_settle, pipeline_record
-from .pipeline import NO_LIMIT, Limits, Stage, as_stages
+from .pipeline import Limits, Stage, as_stages
 from .policies.base import Policy, as_policy
-from .policies.readings import STAGE, Floats
+from .policies.readings import Floats, blank_stages
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
 WAIT_SAMPLES = 4096
@@ -110,7 +110,7 @@ class Workload:
         return setting
 
     def _lay_out(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
-        stages, flows = np.zeros(len(self.stages), STAGE), np.zeros(len(self.stages), FLOW)
+        stages, flows = blank_stages(len(self.stages)), np.zeros(len(self.stages), FLOW)
         for name in (
             "records_per_second",
             "min_replicas",
@@ -119,8 +119,6 @@ class Workload:
             "startup_seconds",
         ):
             stages[name] = [getattr(stage, name) for stage in self.stages]
-        stages["target_queue_depth"] = stages["stage_memory_bytes"] = np.nan
-        stages["limited_by"] = NO_LIMIT
         limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
         stages["queue_limit"] = flows["queue_limit"] = limits
         per_step = stages["records_per_second"] * self.step_seconds
@@ -154,6 +152,8 @@ class Workload:
         count = len(self.stages)
         stages, flows, pipeline = copied(self._stages), copied(self._flows), copied(self._pipeline)
         pipeline["own_limits"] = policy.own_limits
+        for name, values in policy.stage_settings(count).items():
+            stages[name] = values
         flows["ready"], flows["cached"] = zip(
             *map(_standing, self.stages, policy.standing_replicas(count)), strict=True
         )

@@ -225,3 +225,42 @@ def test_hpa_counts_starting_replicas_as_unused():
     half_ready = {"replicas": 10, "ready": 5, "utilization": 1}
     assert decide(mn.HPA(0.46), [half_ready]) == [10]  # 50% over all ten is within tolerance
     assert decide(mn.HPA(0.4), [half_ready]) == [13]
+
+
+def test_hpa_with_no_behavior_follows_its_highest_wish_upwards():
+    assert hpa(mn.HPA(0.3, scale_up_replicas=0), (4, 1), (8, 0.3)) == [8, 14]
+    assert hpa(mn.HPA(0.3), (4, 1), (8, 0.3)) == [8, 8]
+
+
+def test_hpa_on_the_queue_counts_work_in_progress():
+    policy, busy = mn.HPA(target_queue_per_replica=5), {"replicas": 10, "processing": 10}
+    assert [decide(policy, [busy | {"queue_depth": n}])[0] for n in (45, 46, 900)] == [10, 12, 20]
+    assert decide(policy.replace(stabilization_seconds=0), [busy]) == [2]
+    assert decide(policy.replace(target_utilization=0.8), [busy | {"queue_depth": 46}]) == [13]
+
+
+def test_hpa_takes_a_setting_for_each_stage():
+    busy = [{"replicas": 10, "processing": 6, "queue_depth": 54}] * 2
+    assert decide(mn.HPA([0.5, 0.4]), busy) == [12, 15]
+    assert decide(mn.HPA(target_queue_per_replica=[4, 5]), busy) == [15, 12]
+    assert decide(mn.HPA(1, stabilization_seconds=[0, 300]), busy) == [6, 10]
+    stages = [mn.Stage("a", 1), mn.Stage("b", 1)]
+    run = mn.simulate(mn.loads.steady(10, poisson=False), stages, mn.HPA([0.5, 0.25], tolerance=0))
+    assert run.by_stage("final")[-1].tolist() == [20, 40]
+    with refused("target_utilization: lists 3 values for 2 stages"):
+        decide(mn.HPA([0.5] * 3), busy)
+
+
+def test_the_trace_holds_the_terms_and_the_memory_that_may_be_used():
+    load, stage = mn.loads.step(2, 10, poisson=False), mn.Stage("a", 0.5, startup_seconds=20)
+    terms = ["feed_forward_replicas", "p_replicas", "i_replicas", "d_replicas"]
+    trace = mn.simulate(load, stage, OURS, mn.Limits(memory_bytes=1000)).trace
+    assert trace[terms[0]].iloc[-1] == pytest.approx(20)
+    rise = trace.loc[1230]  # the first tick after the step
+    assert rise["p_replicas"] > 0 and rise["d_replicas"] > 0
+    assert rise["proposed"] == round(rise[terms].sum())
+    assert set(trace["usable_memory_bytes"]) == {900}
+    theirs = mn.simulate(load, stage, THEIRS).trace.query("decided")
+    change = theirs["proposed"] - theirs["final"].shift()
+    assert change[1:].tolist() == theirs[terms].sum(axis=1).round()[1:].tolist()
+    assert mn.simulate(load, stage, mn.Fixed(3)).trace[terms].isna().all(axis=None)

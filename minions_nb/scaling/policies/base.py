@@ -1,16 +1,29 @@
 """The interface that every policy stands behind."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from ...basics import units
 from ...basics.errors import InputError
-from ...basics.fields import Field, Record
+from ...basics.fields import Field, Record, is_many
 from ...basics.running import compiled
 from ..pipeline import Stage
-from .readings import DECIDE, Decide, Floats, Pipeline, Stages
+from .readings import DECIDE, OWN_SETTINGS, Decide, Floats, Pipeline, Stages
 from .settings import Positions, Settings, compiled_with_names, in_order
+
+T = TypeVar("T")
+
+
+class StageField(Field[T]):
+    """A setting that takes one value for every stage, or a list with one each."""
+
+    def parse(self, value: Any) -> Any:
+        if not is_many(value):
+            return self.number(value)
+        if not len(value):
+            raise InputError("is an empty list; give one value, or one for each stage")
+        return tuple(map(self.number, value))
 
 
 def tick_field(default_seconds: float) -> Field[float]:
@@ -28,6 +41,7 @@ class Policy(Record):
 
     reads: ClassVar[tuple[str, ...]] = ()  # optional observations that `replay` must be given
     own_limits: ClassVar[bool] = False  # whether `decide` applies the limits and sets `final` itself
+    on_stages: ClassVar[tuple[str, ...]] = ()  # fields that `decide` finds on each stage, not in `settings`
 
     @staticmethod
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
@@ -56,14 +70,32 @@ class Policy(Record):
         """The settings, under the names that the system which runs this policy gives them."""
         return {name: getattr(self, name) for name in self.fields}
 
+    def for_each_stage(self, name: str, stages: int) -> list[Any]:
+        """A field's value for each stage, whether it was given once or as a list."""
+        value = getattr(self, name)
+        values = list(value) if isinstance(value, tuple) else [value] * stages
+        if len(values) != stages:
+            raise InputError(f"{name}: lists {len(values)} values for {stages} stages")
+        return values
+
+    def stage_settings(self, stages: int) -> dict[str, Floats]:
+        """The settings that `decide` reads from each stage."""
+        lists = [name for name in self.fields if isinstance(getattr(self, name), tuple)]
+        names = [name for name in (*self.on_stages, *lists) if name in OWN_SETTINGS]
+        return {name: np.array(self.for_each_stage(name, stages), float) for name in names}
+
+    @classmethod
+    def array_fields(cls) -> list[str]:
+        return [name for name in cls.fields if name not in cls.on_stages]
+
     def settings(self, stages: int) -> Floats:
         """The array that `decide` is given. A built-in `decide` gets its own class's fields."""
-        names = (_built_in_decider(type(self)) or self).fields
-        return np.array([getattr(self, name) for name in names], float)
+        values = [getattr(self, name) for name in (_built_in_decider(type(self)) or self).array_fields()]
+        return np.array([np.nan if isinstance(value, tuple) else value for value in values], float)
 
     def setting_positions(self) -> Positions:
         """Where a user's `decide` finds each name in that array."""
-        return in_order(self.fields)
+        return in_order(self.array_fields())
 
     def compiled(self) -> Decide:
         if _built_in_decider(type(self)):

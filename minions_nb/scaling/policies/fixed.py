@@ -5,24 +5,17 @@ from typing import Any
 import numpy as np
 
 from ...basics import units
-from ...basics.errors import InputError
-from ...basics.fields import Field, is_many
+from ...basics.fields import Field
 from ..pipeline import MOST_REPLICAS, Stage
-from .base import Policy
+from .base import Policy, StageField
 from .readings import Floats, Pipeline, Stages
 from .settings import Positions, Settings, in_order
-
-
-def _counts(value: Any) -> float | tuple[float, ...]:
-    return tuple(map(Fixed.replicas.number, value)) if is_many(value) else Fixed.replicas.number(value)
 
 
 class Fixed(Policy):
     """The same replicas throughout: one count for every stage, or a list with one each."""
 
-    replicas = Field[int | tuple[int, ...]](
-        "Replicas", units.COUNT, most=MOST_REPLICAS, span=(1, 1000), convert=_counts
-    )
+    replicas = StageField[int | tuple[int, ...]]("Replicas", units.COUNT, most=MOST_REPLICAS, span=(1, 1000))
 
     @staticmethod
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
@@ -34,10 +27,7 @@ class Fixed(Policy):
         return 1, max(stage.max_replicas for stage in stages)
 
     def standing_replicas(self, stages: int) -> list[int]:
-        counts = list(self.replicas) if isinstance(self.replicas, tuple) else [self.replicas] * stages
-        if len(counts) != stages:
-            raise InputError(f"replicas: lists {len(counts)} counts for {stages} stages")
-        return counts
+        return self.for_each_stage("replicas", stages)
 
     def settings(self, stages: int) -> Floats:
         """A count for each stage, then any numbers that a subclass adds."""

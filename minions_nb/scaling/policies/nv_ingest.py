@@ -114,10 +114,11 @@ class NvIngestPID(Policy):
             room = stage.max_replicas - stage.replicas if error > 0 else stage.replicas - stage.min_replicas
             if room > 0:
                 state[i, _INTEGRAL] += error
-            change = settings.kp * error + settings.ki * state[i, _INTEGRAL]
-            if error > 0:
-                change *= settings.error_boost_factor
-            stage.proposed = stage.replicas + np.rint(change)
+            proportional, integral = settings.kp * error, settings.ki * state[i, _INTEGRAL]
+            boost = settings.error_boost_factor if error > 0 else 1.0
+            stage.proposed = stage.replicas + np.rint((proportional + integral) * boost)
+            stage.p_replicas, stage.i_replicas = proportional * boost, integral * boost
+            stage.feed_forward_replicas = stage.d_replicas = 0.0
         _constrain(stages, pipeline[0], state)
 
     @classmethod

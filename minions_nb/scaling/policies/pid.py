@@ -81,9 +81,10 @@ class PID(Policy):
                 row[_INTEGRAL] += settings.ki * error * seconds
             row[_INTEGRAL] = min(max(row[_INTEGRAL], -need), need)
 
-            feed_forward, proportional = settings.headroom * need, settings.kp * error
-            integral, derivative = row[_INTEGRAL], settings.kd * row[_SLOPE]
-            wish = max(0.0, feed_forward + proportional + integral + derivative)
+            stage.feed_forward_replicas, stage.p_replicas = settings.headroom * need, settings.kp * error
+            stage.i_replicas, stage.d_replicas = row[_INTEGRAL], settings.kd * row[_SLOPE]
+            wish = stage.feed_forward_replicas + stage.p_replicas + stage.i_replicas + stage.d_replicas
+            wish = max(0.0, wish)
             if i + 1 < len(stages) and stages[i + 1].held_back > 0:
                 # Blocked by the next stage: more replicas here would only wait too.
                 wish = min(wish, 1 + stages[i + 1].replicas * stages[i + 1].records_per_second / rate)

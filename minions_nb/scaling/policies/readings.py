@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 from ...basics.arrays import Floats as Floats
 from ...basics.running import record_type
+from ..pipeline import NO_LIMIT
 
 
 class StageReading(Protocol):
@@ -20,6 +23,10 @@ class StageReading(Protocol):
     startup_seconds: float
     queue_limit: float
     target_queue_depth: float
+    # The policy's settings for this stage alone, or NaN.
+    target_utilization: float
+    target_queue_per_replica: float
+    stabilization_seconds: float
     # As observed at this tick.
     replicas: float  # ready and starting
     ready: float
@@ -33,12 +40,18 @@ class StageReading(Protocol):
     proposed: float
     final: float
     limited_by: float  # the code of the limit that cut it
+    # The terms behind it, for the trace. They are NaN where the policy has none.
+    feed_forward_replicas: float
+    p_replicas: float
+    i_replicas: float
+    d_replicas: float
 
 
 class PipelineReading(Protocol):
     """What concerns all stages."""
 
     tick: float
+    now_seconds: float  # since the first tick
     elapsed_seconds: float  # since the last tick
     in_flight: float  # records queued or in progress
     total_memory_bytes: float
@@ -54,6 +67,8 @@ Stages: TypeAlias = Sequence[StageReading]
 Pipeline: TypeAlias = Sequence[PipelineReading]  # of length one: Numba passes only arrays by reference
 
 
+OWN_SETTINGS = ("target_utilization", "target_queue_per_replica", "stabilization_seconds")
+TERMS = ("feed_forward_replicas", "p_replicas", "i_replicas", "d_replicas")
 STAGE = record_type(StageReading)
 PIPELINE = record_type(PipelineReading)
 # Every policy compiles to this one signature, so the simulator is compiled only once.
@@ -63,6 +78,15 @@ DECIDE = numba.void(
     numba.from_dtype(PIPELINE)[::1],
     numba.float64[:, ::1],  # state
 )
+
+
+def blank_stages(count: int) -> NDArray[np.void]:
+    """Stages before anything is given, read or decided."""
+    stages = np.zeros(count, STAGE)
+    for name in ("target_queue_depth", "stage_memory_bytes", *OWN_SETTINGS, *TERMS):
+        stages[name] = np.nan
+    stages["queue_limit"], stages["limited_by"] = np.inf, NO_LIMIT
+    return stages
 
 
 class Decide(Protocol):
