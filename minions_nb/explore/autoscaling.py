@@ -37,6 +37,9 @@ class ScalingExplorer(Explorer):
     def __init__(
         self, load: "pd.Series[float]", stages: list[Stage], policy: "Policy", limits: Limits
     ) -> None:
+        from ..scaling.policies.nv_ingest import NvIngestPID
+        from ..scaling.policies.pid import PID
+
         self.stages, self._policy, self._limits = stages, policy, limits
         records, step_seconds = unpack(load)
         # The other shapes peak where the given load's busiest minute does.
@@ -48,9 +51,13 @@ class ScalingExplorer(Explorer):
             "load_scale": Entry(_SCALE, 1),
         }
         for name, field in policy.fields.items():
-            if field.span and not isinstance(value := getattr(policy, name), tuple):
+            is_tunable = field.span or name in policy.on_stages
+            if is_tunable and isinstance(value := getattr(policy, name), int | float):
                 controls[name] = Entry(field, value, policy.search_span(field, stages))
         controls |= {name: Entry(field, getattr(limits, name)) for name, field in Limits.fields.items()}
+        if len(stages) > 1 and isinstance(policy, PID | NvIngestPID):
+            names = {"the largest stage": None} | {stage.name: stage.name for stage in stages}
+            controls["stage"] = Choice("Terms of", names, None)
         super().__init__(controls)
 
     @property
@@ -82,7 +89,7 @@ class ScalingExplorer(Explorer):
     def make_chart(self) -> Chart:
         policy = self.policy
         self.follow({name: getattr(policy, name) for name in policy.fields if name in self.controls})
-        return plot.trace(self.simulation)
+        return plot.trace(self.simulation, self.changes.get("stage"))
 
 
 def scaling(

@@ -122,13 +122,14 @@ def stage_ceiling(run: "Simulation", position: int) -> Ceiling:
 
 def memory_ceilings(run: "Simulation") -> list[Ceiling]:
     """The memory limit and, if the policy keeps a buffer free, the lower line at which it is cut."""
-    limit_bytes, buffer = run.limits.memory_bytes, getattr(run.policy, "memory_safety_buffer", 0)
+    limit_bytes = run.limits.memory_bytes
     if not limit_bytes:
         return []
     ceilings = [Ceiling(limit_bytes, f"limit, {human.memory(limit_bytes)}", RED)]
-    if buffer:
-        words = f"less its {human.percent(buffer)} buffer"
-        ceilings.append(Ceiling(limit_bytes * (1 - buffer), words, RED, ":"))
+    usable_bytes = run.by_stage("usable_memory_bytes")[-1, 0]
+    if usable_bytes < limit_bytes:
+        words = f"less its {human.percent(1 - usable_bytes / limit_bytes)} buffer"
+        ceilings.append(Ceiling(usable_bytes, words, RED, ":"))
     return ceilings
 
 

@@ -33,6 +33,7 @@ class Points(NamedTuple):
         memory_bytes: The most memory that all stages held together.
         limited_by: The limit that cut a decision, as a position in LIMITS, or NO_LIMIT.
         breach: The limit that a decision broke, likewise.
+        terms: For each of the controller's terms that it has, the value that is furthest from zero.
     """
 
     stages: list[str]
@@ -46,6 +47,7 @@ class Points(NamedTuple):
     memory_bytes: marks.Floats
     limited_by: NDArray[np.integer]
     breach: NDArray[np.integer]
+    terms: dict[str, marks.Floats]
 
     def time_axis(self) -> scales.Axis:
         x = scales.linear("Time from the start", self.end_seconds, human.duration, 8)
@@ -64,16 +66,25 @@ class Points(NamedTuple):
             "total_memory_bytes": self.memory_bytes.repeat(count),
             "limited_by": pd.Categorical.from_codes(self.limited_by.ravel(), pd.Index(LIMITS)),
             "breach": pd.Categorical.from_codes(self.breach.ravel(), pd.Index(LIMITS)),
+            **{name: values.ravel() for name, values in self.terms.items()},
         }
         return pd.DataFrame(columns, copy=False)
 
 
+def _extremes(values: marks.Floats, starts: NDArray[np.integer]) -> marks.Floats:
+    highest, lowest = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
+    return np.where(highest >= -lowest, highest, lowest)
+
+
 def thinned(run: "Simulation") -> Points:
+    from ..scaling.policies.readings import TERMS
+
     records, step_seconds = unpack(run.load)
     starts = np.arange(0, len(records), math.ceil(len(records) / _POINTS))
     steps = np.diff(starts, append=len(records))
     alive, decided = run.by_stage("ready") + run.by_stage("starting"), run.by_stage("decided")
     replica_bytes = [float(stage.replica_memory_bytes) for stage in run.stages]
+    terms = {name: _extremes(run.by_stage(name), starts) for name in TERMS}
     return Points(
         stages=[stage.name for stage in run.stages],
         seconds=starts * step_seconds,
@@ -86,4 +97,5 @@ def thinned(run: "Simulation") -> Points:
         memory_bytes=np.maximum.reduceat(alive @ replica_bytes, starts),
         limited_by=np.maximum.reduceat(np.where(decided, run.by_stage("limited_by"), NO_LIMIT), starts),
         breach=np.maximum.reduceat(np.where(decided, run.by_stage("breach"), NO_LIMIT), starts),
+        terms={name: values for name, values in terms.items() if not np.isnan(values).all()},
     )

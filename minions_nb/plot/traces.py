@@ -6,21 +6,27 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..basics import human
-from ..basics.errors import expect
+from ..basics.errors import InputError, expect, listed
 from ..scaling.pipeline import MEMORY, NO_LIMIT
 from . import cuts, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .style import GREY, SERIES, shorten
+from .style import GREY, INK, RED, SERIES, SKY, shorten
 from .thinning import Points, thinned
 
 if TYPE_CHECKING:  # importing it would load Numba for every chart
     from ..scaling.runs import Simulation
 
 _MARGIN_INCHES = 1.35  # for the limits' names
+_TERM_KEYS = {
+    "feed_forward_replicas": Key("feed-forward: arrivals", GREY, "-"),
+    "p_replicas": Key("P: the backlog now", RED, "-"),
+    "i_replicas": Key("I: the backlog so far", INK, "--"),
+    "d_replicas": Key("D: its trend", SKY, "-"),
+}
 
 
-def _load_part(points: Points, x: scales.Axis) -> Part:
+def load_part(points: Points, x: scales.Axis) -> Part:
     def draw(ax: Axes) -> None:
         marks.line(ax, points.seconds, points.records_per_second, GREY, linewidth=1, label="load")
 
@@ -73,6 +79,43 @@ def _queue_part(points: Points, x: scales.Axis, colors: dict[int, str]) -> Part:
     return Part(Panel(x, y, _stage_keys(points, colors), height=0.8), draw)
 
 
+def _terms_part(run: "Simulation", points: Points, x: scales.Axis, stage: int) -> Part:
+    from ..scaling.policies.nv_ingest import NvIngestPID
+
+    terms = {_TERM_KEYS[name]: values[:, stage] for name, values in points.terms.items()}
+    meaning = "replicas wanted"
+    if isinstance(run.policy, NvIngestPID):
+        meaning = "change each tick"
+        terms = {key: terms[key] for key in (_TERM_KEYS["p_replicas"], _TERM_KEYS["i_replicas"])}
+    every = np.nan_to_num(list(terms.values()))
+    y = scales.coarse("Terms", max(every.max(), -every.min(), 1))
+    # Room below zero comes in two sizes, so that an explorer seldom needs a new frame.
+    top = y.ticks[-1][0]
+    low = -top if every.min() < -top / 4 else -top / 4
+    ticks = [(at, human.count(at)) for at in (-top, 0, top) if at >= low]
+    y = y._replace(low=low * 1.04, ticks=tuple(ticks))
+
+    def draw(ax: Axes) -> None:
+        for key, values in terms.items():
+            look = {"linestyle": key.symbol, "linewidth": 1.2, "label": key.label}
+            marks.line(ax, points.seconds, values, key.color, **look)
+        words = f"Their sum is the\n{meaning}\nfor {shorten(points.stages[stage], 14)}"
+        marks.label(ax, 1, 0.5, words, GREY, transform=ax.transAxes, size=8.5)
+
+    return Part(Panel(x, y, tuple(terms), height=1.3, right_inches=_MARGIN_INCHES), draw)
+
+
+def _explained_stage(points: Points, name: str | None) -> int:
+    """The position of the stage whose terms are shown: the one named, or that with the most replicas."""
+    if name is None:
+        return int(points.replicas.max(axis=0).argmax())
+    if name not in points.stages:
+        raise InputError(f"stage: {name!r} is not one of {listed(points.stages)}")
+    if not points.terms:
+        raise InputError("stage: chooses whose P, I and D terms are shown, and this policy has none")
+    return points.stages.index(name)
+
+
 def _memory_part(run: "Simulation", points: Points, x: scales.Axis) -> Part:
     y = scales.coarse("Memory", max(points.memory_bytes.max(), run.limits.memory_bytes or 1), human.memory)
 
@@ -86,8 +129,11 @@ def _memory_part(run: "Simulation", points: Points, x: scales.Axis) -> Part:
     return Part(Panel(x, y, (Key("in use", GREY, "-"),), height=0.9), draw)
 
 
-def trace(run: "Simulation") -> Chart:
-    """Load, queue, replicas and memory on one time axis. Markers say which limit cut a decision."""
+def trace(run: "Simulation", stage: str | None = None) -> Chart:
+    """Load, queue, the controller's terms, replicas and memory on one time axis.
+
+    Markers say which limit cut a decision. The terms are those of `stage`, by default the largest.
+    """
     from ..scaling.runs import Simulation
 
     expect(run, Simulation, "a result of simulate()")
@@ -96,11 +142,11 @@ def trace(run: "Simulation") -> Chart:
     # There are only so many colours, so a long pipeline shows the stages that queue the most.
     shown = np.argsort(-points.queue_depth.max(axis=0), kind="stable")[: len(SERIES)]
     colors = dict(zip(sorted(shown.tolist()), SERIES, strict=False))
-    parts = [
-        _load_part(points, x),
-        _queue_part(points, x, colors),
-        _replicas_part(run, points, x, colors, found),
-    ]
+    explained = _explained_stage(points, stage)
+    parts = [load_part(points, x), _queue_part(points, x, colors)]
+    if points.terms:
+        parts.append(_terms_part(run, points, x, explained))
+    parts.append(_replicas_part(run, points, x, colors, found))
     if points.memory_bytes.any() or run.limits.memory_bytes:
         parts.append(_memory_part(run, points, x))
 

@@ -1,9 +1,11 @@
 from itertools import combinations
 
+import numpy as np
 import pytest
 from matplotlib.text import Text
 
 import minions_nb as mn
+from tests.common import refused
 
 plot = mn.plot
 LOAD = mn.loads.burst(2, 20)
@@ -70,3 +72,54 @@ def test_a_run_that_meets_no_limit_names_none():
     run = mn.simulate(LOAD, STAGE, mn.Fixed(8), mn.Limits(cores=25))
     assert plot.trace(run).finding == repr(run)
     assert lines(plot.trace(run), "Replicas").keys() == {"embed"}
+
+
+SHORT = mn.loads.step(2, 20, 400, poisson=False)  # too short to be thinned
+TERMS = {
+    "feed-forward: arrivals": "feed_forward_replicas",
+    "P: the backlog now": "p_replicas",
+    "I: the backlog so far": "i_replicas",
+    "D: its trend": "d_replicas",
+}
+
+
+@pytest.mark.parametrize(("asked", "shown"), [(None, "embed"), ("parse", "parse")])
+def test_the_terms_are_those_of_one_stage_and_fit_their_panel(asked, shown):
+    run = mn.simulate(SHORT, [PARSE, STAGE], mn.PID(kd=1))
+    drawn, rows = lines(plot.trace(run, asked), "Terms"), run.trace[run.trace["stage"] == shown]
+    assert drawn.keys() == TERMS.keys()
+    for label, column in TERMS.items():
+        np.testing.assert_array_equal(drawn[label].get_ydata(), rows[column])
+        assert rows[column].between(*drawn[label].axes.get_ylim()).all()
+
+
+def test_thinning_keeps_a_terms_swings_both_ways():
+    run = mn.simulate(LOAD, STAGE, mn.PID(kd=1))
+    drawn, every = heights(lines(plot.trace(run), "Terms")["D: its trend"]), run.trace["d_replicas"]
+    assert min(drawn) == every.min() < 0 < every.max() == max(drawn)
+
+
+def test_a_policy_shows_only_the_terms_that_it_has():
+    chart = plot.trace(mn.simulate(LOAD, STAGE, mn.NvIngestPID()))
+    assert [label[0] for label in lines(chart, "Terms")] == ["P", "I"]
+    run = mn.simulate(LOAD, STAGE, mn.HPA())
+    assert "Terms" not in [ax.get_ylabel() for ax in plot.trace(run).figure.axes]
+    with refused("this policy has none"):
+        plot.trace(run, "embed")
+    with refused("not one of embed"):
+        plot.trace(run, "store")
+
+
+def test_the_explorer_shows_the_chosen_stages_terms():
+    explorer = mn.explore.scaling(SHORT, [PARSE, STAGE])
+    assert b"for embed" in bytes(explorer.image.value)
+    explorer.controls["stage"].value = "parse"
+    assert b"for parse" in bytes(explorer.image.value)
+
+
+def test_the_explorer_of_a_queue_target_has_its_slider_and_no_dead_one():
+    explorer = mn.explore.scaling(LOAD, STAGE, mn.HPA(target_queue_per_replica=5))
+    assert "target_utilization" not in explorer.controls
+    before = repr(explorer)
+    explorer.controls["target_queue_per_replica"].value = 20
+    assert explorer.policy == mn.HPA(target_queue_per_replica=20) and repr(explorer) != before
