@@ -13,11 +13,12 @@ WEEK = 7 * 86400
 def pipeline(load, stages, targets):
     """Run whole records through `stages`. `targets[t][i]` is stage i's replica count, set at second t.
 
-    Returns replica-hours, each record's wait, and the records that came out.
+    Returns replica-hours, each record's wait, and the records that came out before the load ended.
+    It goes on until the last is served. Outputs inherit their record's wait, and count as parts of it.
     """
     env = simpy.Environment()
-    end = len(load)
-    waits, out, alive_seconds = [], [], [0.0]
+    pieces = math.prod(stage.outputs_per_record for stage in stages)
+    waits, out_seconds, alive = [], [], []  # `alive` has +1 or -1 replica, and when
 
     class Pool:
         def __init__(self, stage):
@@ -38,7 +39,7 @@ def pipeline(load, stages, targets):
                 return self.blocked[-1]
 
         def replica(self, ticket, startup):
-            alive_seconds[0] += end - env.now
+            alive.append((1, env.now))
             yield env.timeout(startup)
             if ticket not in self.starting:
                 return
@@ -59,11 +60,14 @@ def pipeline(load, stages, targets):
                     self.blocked.pop(0).succeed()
                 yield env.timeout(1 / self.stage.records_per_second)
                 if self.next is None:
-                    out.append(record)
-                elif (room := self.next.offer(record)) is not None:
-                    yield room
+                    waits.append(record["wait"])
+                    out_seconds.append(env.now)
+                    continue
+                rooms = [self.next.offer(dict(record)) for _ in range(self.stage.outputs_per_record)]
+                if rooms[-1] is not None:
+                    yield rooms[-1]
             self.stopping -= 1
-            alive_seconds[0] -= end - env.now
+            alive.append((-1, env.now))
 
         def resize(self, change, startup):
             for _ in range(change):
@@ -75,7 +79,7 @@ def pipeline(load, stages, targets):
             for _ in range(-change):
                 if self.starting:
                     self.starting.pop()
-                    alive_seconds[0] -= end - env.now
+                    alive.append((-1, env.now))
                 elif self.idle:
                     self.idle.pop().succeed("stop")
                 else:
@@ -90,18 +94,19 @@ def pipeline(load, stages, targets):
         for pool, count in zip(pools, current, strict=True):
             pool.resize(count, 0)
         yield env.timeout(1e-9)
-        for second, count in enumerate(load):
+        second, expected = 0, sum(load) * pieces
+        while second < len(load) or len(waits) < expected:
             for pool, before, after in zip(pools, current, targets[second], strict=True):
                 pool.resize(int(after - before), pool.stage.startup_seconds)
             current = targets[second]
-            for _ in range(int(count)):
-                waits.append({"wait": 0.0})
-                pools[0].offer(waits[-1])
+            for _ in range(int(load[second]) if second < len(load) else 0):
+                pools[0].offer({"wait": 0.0})
+            second += 1
             yield env.timeout(1)
 
-    env.process(drive())
-    env.run(end)
-    return alive_seconds[0] / 3600, np.array([r["wait"] + end - r.get("since", end) for r in waits]), len(out)
+    env.run(env.process(drive()))
+    hours = sum(change * (env.now - at) for change, at in alive) / 3600
+    return hours, np.array(waits), sum(at < len(load) for at in out_seconds) / pieces
 
 
 class Job:

@@ -3,37 +3,40 @@
 Every amount is a multiple of one small power of two, so sums are exact and no record is ever lost.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 
 import numba
 import numpy as np
 
-from ..basics.running import compiled, inner
+from ..basics.running import compiled, inlined, inner
 from .flows import COHORT, FLOW, TRACE_ROW, Cohorts, Flow, Flows, Trace, TraceRow, busy_replicas
 from .pipeline import NO_LIMIT
 from .policies.readings import DECIDE, Decide, Floats, Pipeline, PipelineReading, StageReading, Stages
-from .replicas import resize, start_up
+from .replicas import count_decision, resize, start_up
 from .rounding import round_up, to_unit
 
 _STRIDE = 32  # steps that one stage may run ahead of the next, where nothing blocks it
 _READ_ONLY = numba.types.Array(numba.float64, 1, "C", readonly=True)
-_SIGNATURE = numba.types.UniTuple(numba.float64, 2)(
+_SIGNATURE = numba.types.Tuple((numba.float64, numba.int64, numba.boolean))(
     numba.types.FunctionType(DECIDE),  # decide
     numba.types.FunctionType(DECIDE),  # settle
     *DECIDE.args,
     numba.from_dtype(FLOW)[::1],
+    numba.from_dtype(FLOW)[::1],  # at_end
     numba.from_dtype(COHORT)[:, ::1],
     numba.from_dtype(TRACE_ROW)[:, ::1],
+    numba.types.Array(numba.float64, 2, "C", readonly=True),  # ceilings
     _READ_ONLY,  # load
     _READ_ONLY,  # ranks
     numba.float64[::1],  # waits
     numba.float64,  # step_seconds
     numba.float64,  # tick_seconds
     numba.float64,  # rounder
+    numba.int64,  # most_steps
 )
 
 
-def compiled_run() -> Callable[..., tuple[float, float]]:
+def compiled_run() -> Callable[..., tuple[float, int, bool]]:
     return compiled(_run, _SIGNATURE)
 
 
@@ -45,55 +48,109 @@ def _run(
     pipeline: Pipeline,
     state: Floats,
     flows: Flows,
+    at_end: MutableSequence[Flow],
     cohorts: Cohorts,
     trace: Trace,
+    ceilings: Floats,
     load: Floats,
     ranks: Floats,
     waits: Floats,
     step_seconds: float,
     tick_seconds: float,
     rounder: float,
-) -> tuple[float, float]:
-    """Returns the records that finish with the last step, and the decisions that breached a limit."""
+    most_steps: int,
+) -> tuple[float, int, bool]:
+    """Run the load, and go on until its last record is served, or for `most_steps` in all.
+
+    `at_end` gets the flows as the load ends. Returns the records that finish with its last step, its
+    decisions that breached a limit, and whether all records were served.
+    """
     whole, steps, count = pipeline[0], len(load), len(stages)
     finishing, blocking = _delay_lines(flows), _can_block(flows)
-    stride = 1 if blocking or len(trace) else _STRIDE
     steps_per_row = steps // max(1, len(trace))
-    now = next_tick = last_tick = breaches = 0
-    while now < steps:
+    now = next_tick = last_tick = breaches = stretch = 0
+    just_finished, served = 0.0, False
+    while now < most_steps and not served:
+        while now >= ceilings[stretch, 0]:
+            _come_and_go(stages, flows, cohorts, ceilings, stretch)
+            stretch += 1
         if now >= next_tick:
             _observe(stages, whole, flows, (now - last_tick) * step_seconds)
             decide(settings, stages, pipeline, state)
             settle(settings, stages, pipeline, state)
-            breaches += whole.breach != NO_LIMIT
-            for i in range(count):
-                if stages[i].final != stages[i].replicas:
-                    resize(flows[i], cohorts, i, stages[i].final, stages[i].startup_seconds)
+            breaches += whole.breach != NO_LIMIT and now < steps
+            _carry_out(stages, flows, cohorts)
             whole.tick += 1
             last_tick, next_tick = now, max(now + 1, int(round_up(whole.tick * tick_seconds / step_seconds)))
 
-        end = _hold_replicas(flows, cohorts, now, min(next_tick, steps), step_seconds, rounder)
+        end = steps if now < steps else int(min(most_steps, now + _steps_surely_left(flows)))
+        end = int(min(end, next_tick, ceilings[stretch, 0]))
+        end = _hold_replicas(flows, cohorts, now, end, step_seconds, rounder)
+        tracing = len(trace) > 0 and now < steps
+        stride = 1 if blocking or tracing else _STRIDE
         for first in range(now, end, stride):
             for turn in range(count):
                 # Where queues block, the last stage goes first, so that each knows what blocks it.
                 i = count - 1 - turn if blocking else turn
-                flow, arrived = flows[i], flows[i].arrived
-                _move_records(
-                    flow, i, first, min(first + stride, end), load, finishing, ranks, waits, rounder
-                )
+                flow, arrived, stop = flows[i], flows[i].arrived, min(first + stride, end)
+                _move_records(flow, i, first, stop, load, finishing, ranks, waits, rounder)
                 if blocking and i > 0:
                     flows[i - 1].blocked = max(0.0, flow.waiting - flow.queue_limit)
-                if len(trace):
+                if tracing:
                     row = trace[first // steps_per_row, i]
                     _note(row, flow, stages[i], whole, flow.arrived - arrived, first == last_tick)
         for i in range(count):
             if flows[i].cohorts:
                 start_up(flows[i], cohorts, i, (end - now) * step_seconds)
         now = end
+        if now >= steps:
+            leaving = finishing[count - 1, now % finishing.shape[1]]
+            served = _records_held(flows) == leaving
+            if now == steps:
+                just_finished, at_end[:] = leaving, flows
 
     for flow in flows:
-        waits[flow.start_rank : flow.arrival_rank] += steps  # still queued: the wait so far
-    return finishing[count - 1, steps % finishing.shape[1]], breaches
+        waits[flow.start_rank : flow.arrival_rank] += now  # still queued: the wait so far
+    return just_finished, breaches, served
+
+
+@inlined
+def _come_and_go(stages: Stages, flows: Flows, cohorts: Cohorts, ceilings: Floats, stretch: int) -> None:
+    """Hold each stage to the Macs that are now there. Those that leave do not wait for a tick."""
+    for i in range(len(stages)):
+        stage, flow, most = stages[i], flows[i], ceilings[stretch, 1 + i]
+        stage.min_replicas, stage.max_replicas = min(flow.min_replicas, most), most
+        if flow.ready + flow.starting > most:
+            resize(flow, cohorts, i, most, stage.startup_seconds)
+
+
+@inlined
+def _carry_out(stages: Stages, flows: Flows, cohorts: Cohorts) -> None:
+    for i in range(len(stages)):
+        stage, flow = stages[i], flows[i]
+        flow.most_replicas = max(flow.most_replicas, stage.final)
+        if stage.final != stage.replicas:
+            count_decision(flow, stage.final - stage.replicas)
+            resize(flow, cohorts, i, stage.final, stage.startup_seconds)
+
+
+@inlined
+def _records_held(flows: Flows) -> float:
+    held = 0.0
+    for i in range(len(flows)):
+        held += flows[i].waiting + flows[i].working
+    return held
+
+
+@inlined
+def _steps_surely_left(flows: Flows) -> float:
+    """A number of steps, at least one, that the replicas as they are need for what is queued."""
+    steps = 1.0
+    for i in range(len(flows)):
+        flow = flows[i]
+        if flow.waiting:
+            steps = max(steps, (flow.waiting / (flow.ready * flow.per_replica) - 1) * flow.delay)
+    return steps
 
 
 @inner
@@ -115,7 +172,7 @@ def _can_block(flows: Flows) -> bool:
     return blocking
 
 
-@inner
+@inlined
 def _observe(stages: Stages, whole: PipelineReading, flows: Flows, elapsed_seconds: float) -> None:
     """Take the readings that the policy decides on."""
     whole.elapsed_seconds = elapsed_seconds
@@ -126,17 +183,21 @@ def _observe(stages: Stages, whole: PipelineReading, flows: Flows, elapsed_secon
         stage.replicas = flow.ready + flow.starting
         stage.ready = flow.ready
         stage.processing = busy_replicas(flow)
-        stage.queue_depth = min(flow.waiting, flow.queue_limit)
-        stage.held_back = flow.waiting - stage.queue_depth
-        stage.arrivals = flow.arrived - flow.arrived_at_tick
+        stage.queue_depth = min(flow.waiting * flow.pieces, stage.queue_limit)
+        stage.held_back = flow.waiting * flow.pieces - stage.queue_depth
+        stage.arrivals = (flow.arrived - flow.arrived_at_tick) * flow.pieces
         worked = (flow.worked - flow.worked_at_tick) / flow.per_replica
         stage.utilization = min(1.0, worked / flow.ready_since_tick) if flow.ready_since_tick else 0.0
         flow.arrived_at_tick, flow.worked_at_tick, flow.ready_since_tick = flow.arrived, flow.worked, 0.0
-        whole.in_flight += flow.waiting + flow.working
+        whole.in_flight += (flow.waiting + flow.working) * flow.pieces
+        if whole.tick == 0 and flow.ready:  # or a policy would take a warm start for an idle one, and undo it
+            busy = min(flow.opening_busy, flow.ready)
+            stage.processing, stage.utilization = round_up(busy), busy / flow.ready
+            whole.in_flight += stage.processing
         whole.total_memory_bytes += max(stage.replicas, stage.processing) * stage.replica_memory_bytes
 
 
-@inner
+@inlined
 def _hold_replicas(
     flows: Flows, cohorts: Cohorts, now: int, end: int, step_seconds: float, rounder: float
 ) -> int:
@@ -154,7 +215,7 @@ def _hold_replicas(
     return end
 
 
-@inner
+@inlined
 def _move_records(
     flow: Flow,
     stage: int,
@@ -176,9 +237,9 @@ def _move_records(
     waited, worked, most_waiting = flow.waited, flow.worked, flow.most_waiting
     arrival_rank, start_rank = flow.arrival_rank, flow.start_rank
     slots, delay, late_share = flow.slots - flow.blocked, flow.delay, flow.late_share
-    due = finishing[own, np.uint64(first) & mask]
+    due, loading = finishing[own, np.uint64(first) & mask], first < len(load)
     for now in range(np.uint64(first), np.uint64(end)):
-        arrivals = finishing[own - one, now & mask] if own else load[now]
+        arrivals = finishing[own - one, now & mask] if own else load[now] if loading else 0.0
         working -= due
         started = min(waiting + arrivals, max(0.0, slots - working))
         waiting, working, arrived = waiting + arrivals - started, working + started, arrived + arrivals
@@ -202,13 +263,13 @@ def _move_records(
     flow.arrival_rank, flow.start_rank = arrival_rank, start_rank
 
 
-@inner
+@inlined
 def _note(
     row: TraceRow, flow: Flow, stage: StageReading, whole: PipelineReading, arrivals: float, decided: bool
 ) -> None:
     """Write a step into the trace."""
-    row.arrivals += arrivals
-    row.waiting, row.processing, row.starting = flow.waiting, busy_replicas(flow), flow.starting
+    row.arrivals += arrivals * flow.pieces
+    row.waiting, row.processing, row.starting = flow.waiting * flow.pieces, busy_replicas(flow), flow.starting
     row.ready = max(flow.ready, row.processing)
     row.proposed, row.final = stage.proposed, stage.final
     row.feed_forward_replicas, row.p_replicas = stage.feed_forward_replicas, stage.p_replicas

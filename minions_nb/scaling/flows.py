@@ -10,14 +10,18 @@ from .rounding import round_up
 
 
 class Flow(Protocol):
-    """The records and replicas of one stage. Time is counted in steps."""
+    """The records and replicas of one stage. Time is counted in steps, and amounts in the load's records."""
 
     # Fixed for a run.
+    pieces: float  # records that this stage gets for each one of the load
     per_replica: float  # records that a replica holds at once
     delay: np.uint64  # whole steps that a record takes
     late_share: float  # the share of records that take one step more
     queue_limit: float
     download_seconds: float
+    min_replicas: float  # while that many Macs are there
+    opening_busy: float  # replicas that the first tick finds at work
+    rounding_error: float  # the most by which an amount is rounded
     # Records.
     slots: float  # how many the ready replicas can hold
     waiting: float  # queued, or kept out by a full queue
@@ -38,6 +42,7 @@ class Flow(Protocol):
     worked: float  # record-steps in progress
     alive: float  # replica-steps, ready or starting
     most_waiting: float
+    most_replicas: float
     events: float
     reversals: float
     # For the next tick's reading.
@@ -98,4 +103,4 @@ TRACE_ROW = record_type(TraceRow)
 @inner
 def busy_replicas(flow: Flow) -> float:
     held = flow.working + flow.blocked
-    return round_up(held / flow.per_replica) if held else 0.0
+    return round_up((held - flow.rounding_error) / flow.per_replica) if held else 0.0

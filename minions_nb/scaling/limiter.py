@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics.errors import InputError
-from ..basics.running import compiled, inner
+from ..basics.running import compiled, inlined, seldom
 from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Limits
 from .policies.base import Policy
 from .policies.readings import (
@@ -64,7 +64,7 @@ def _settle(settings: Floats, stages: Stages, pipeline: Pipeline, state: Floats)
     whole.breach = _exceeded(replicas, memory_bytes, whole, whole.memory_bytes)
 
 
-@inner
+@inlined
 def _apply_limits(stages: Stages, whole: PipelineReading) -> None:
     """Give each stage what it wants if all of that fits, and otherwise share what there is."""
     other_bytes = whole.total_memory_bytes  # in use, but not by a replica
@@ -80,7 +80,7 @@ def _apply_limits(stages: Stages, whole: PipelineReading) -> None:
         _share(stages, whole, hard_bytes, soft_bytes)
 
 
-@inner
+@seldom
 def _share(stages: Stages, whole: PipelineReading, hard_bytes: float, soft_bytes: float) -> None:
     """From the minimums up, keep serving the neediest stage until each has its wish or meets a limit."""
     for stage in stages:
@@ -115,7 +115,7 @@ def _share(stages: Stages, whole: PipelineReading, hard_bytes: float, soft_bytes
             stage.limited_by = limit
 
 
-@inner
+@inlined
 def _neediest(stages: Stages) -> int:
     """The stage with the smallest share of what it wants, and then the longest queue; -1 if none can grow."""
     neediest, least = -1, (np.inf, 0.0)
@@ -127,12 +127,12 @@ def _neediest(stages: Stages) -> int:
     return neediest
 
 
-@inner
+@inlined
 def _wanted(stage: StageReading) -> float:
     return min(max(stage.proposed, stage.min_replicas), stage.max_replicas)
 
 
-@inner
+@inlined
 def _cost_bytes(stage: StageReading) -> float:
     """One replica's memory: as configured, or as measured if that is more."""
     cost = stage.replica_memory_bytes if stage.replica_memory_bytes > 0 else 0.0
@@ -141,7 +141,7 @@ def _cost_bytes(stage: StageReading) -> float:
     return cost
 
 
-@inner
+@inlined
 def _granted(stages: Stages) -> tuple[float, float]:
     """The replicas that the stages are granted, and their memory."""
     replicas = memory_bytes = 0.0
@@ -151,7 +151,7 @@ def _granted(stages: Stages) -> tuple[float, float]:
     return replicas, memory_bytes
 
 
-@inner
+@inlined
 def _held(stages: Stages) -> tuple[float, float]:
     """The same, with the replicas that are told to stop but must first finish a record."""
     replicas = memory_bytes = 0.0
@@ -162,7 +162,7 @@ def _held(stages: Stages) -> tuple[float, float]:
     return replicas, memory_bytes
 
 
-@inner
+@inlined
 def _exceeded(replicas: float, memory_bytes: float, whole: PipelineReading, memory_limit_bytes: float) -> int:
     """The code of the limit that these totals pass, or NO_LIMIT."""
     if memory_bytes > memory_limit_bytes:

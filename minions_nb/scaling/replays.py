@@ -1,5 +1,6 @@
 """Replay logged metrics through a policy, with the same compiled step that the simulator uses."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -9,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics import units
-from ..basics.errors import InputError, refuse
+from ..basics.errors import InputError, located, refuse
 from ..basics.running import compiled, record_type
 from ..read.cells import Table
+from ..read.times import read_times
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import Limits
 from .policies.base import Policy, as_policy
@@ -26,6 +28,7 @@ _OPTIONAL = (
     "records_per_second",
     "arrivals",
 )
+_EARLIEST_UNIX_SECONDS = 1e9
 _KINDS = {
     "replica_memory_bytes": units.MEMORY,
     "stage_memory_bytes": units.MEMORY,
@@ -111,7 +114,8 @@ def replay(
     """The observations, with the `proposed`, `final`, `limited_by` and `breach` of each decision added.
 
     A row per `tick` and `stage` gives replicas, queue_depth, processing, min_replicas and max_replicas.
-    Rows are independent readings: `replicas` need not follow the last decision.
+    Rows are independent readings: `replicas` need not follow the last decision. Ticks that are times
+    keep their own spacing, and others are the policy's `tick_seconds` apart.
     """
     try:
         frame = pd.DataFrame(observations)
@@ -119,7 +123,7 @@ def replay(
         raise InputError(f"observations: expected a DataFrame, or columns by name ({error})") from None
     policy = as_policy(policy)
     rows = _readings(frame, needed=(*_NEEDED, *policy.reads))
-    tick_of = _tick_numbers(frame["tick"])
+    tick_of, gaps_seconds = _tick_numbers(frame["tick"])
     stage_of, names = pd.factorize(frame["stage"])
     for name, values in policy.stage_settings(len(names)).items():
         rows[name] = values[stage_of]
@@ -127,13 +131,19 @@ def replay(
     rows = rows[order]
     ticks = _ticks(frame, order, rows, np.bincount(tick_of))
     ticks["elapsed_seconds"] = policy.tick_seconds
+    if len(gaps_seconds):  # the first tick is taken to be as long as the second
+        ticks["elapsed_seconds"] = np.r_[gaps_seconds[0], gaps_seconds]
+        policy = policy.replace(tick_seconds=float(np.clip(np.median(gaps_seconds), 1e-3, 1e9)))
+    # A policy's window must have room for the closest ticks.
+    closest_seconds = max(gaps_seconds.min(initial=policy.tick_seconds), min(1, policy.tick_seconds))
+    state_size = policy.replace(tick_seconds=closest_seconds).state_size()
 
     pipeline = pipeline_record(limits)
     pipeline["own_limits"] = policy.own_limits
     least_replicas = _sum_by_tick(rows["min_replicas"], ticks).max(initial=0)
     least_bytes = _sum_by_tick(rows["min_replicas"] * rows["replica_memory_bytes"], ticks).max(initial=0)
     check_minimums(policy, least_replicas, least_bytes, limits)
-    settings, state = policy.settings(len(names)), np.zeros((len(names), policy.state_size()))
+    settings, state = policy.settings(len(names)), np.zeros((len(names), state_size))
     run = compiled(_replay, _SIGNATURE)
     run(policy.compiled(), compiled_settle(), settings, rows, pipeline, state, ticks, stage_of[order])
 
@@ -156,16 +166,43 @@ def _readings(frame: pd.DataFrame, needed: tuple[str, ...]) -> NDArray[np.void]:
     for name in (*_NEEDED, *_OPTIONAL):
         rows[name] = _numbers(frame, name, needed=name in needed)
     rows["ready"] = np.fmin(_numbers(frame, "ready"), rows["replicas"])
+    rows["outputs_per_record"] = np.nan_to_num(_numbers(frame, "outputs_per_record"), nan=1)
     busy_share = np.minimum(1, rows["processing"] / np.maximum(rows["ready"], 1))
     rows["utilization"] = _fill_blanks(_numbers(frame, "utilization"), busy_share)
     return rows
 
 
-def _tick_numbers(ticks: pd.Series) -> NDArray[np.intp]:
-    """Each row's tick, counted from 0. Numbers and dates are sorted; other text keeps the log's order."""
+def _tick_numbers(ticks: pd.Series) -> tuple[NDArray[np.intp], Floats]:
+    """Each row's tick, counted from 0, and the seconds between the ticks if they are times.
+
+    Numbers and times are sorted; other text keeps the log's order.
+    """
     if ticks.dtype.kind == "O" and not (numbered := pd.to_numeric(ticks, errors="coerce")).hasnans:
         ticks = numbered
-    return pd.factorize(ticks, sort=ticks.dtype.kind != "O")[0]
+    if not _are_times(ticks):
+        return pd.factorize(ticks, sort=ticks.dtype.kind != "O")[0], np.empty(0)
+    if re.fullmatch(r"\d\d?:[\d:.]+ ?([ap]m)?", str(ticks.iloc[0]), re.IGNORECASE):
+        ticks = _dated(ticks)
+    with located("tick"):
+        times = read_times(Table(ticks.to_frame("tick")), ["tick"], unit=None, zone=None, day_first=None)
+    nanoseconds, tick_of = np.unique(times.nanoseconds, return_inverse=True)
+    return tick_of, np.diff(nanoseconds) / 1e9
+
+
+def _dated(clocks: pd.Series) -> pd.Series:
+    """Times of day on dates. A clock that falls back by over 12 hours has passed midnight."""
+    times = pd.to_datetime("2000-01-01 " + clocks.astype(str), format="mixed", errors="coerce")
+    midnights = (times.diff() < pd.Timedelta(hours=-12)).cumsum()
+    return times + pd.to_timedelta(midnights, "D")
+
+
+def _are_times(ticks: pd.Series) -> bool:
+    """Dates, durations and Unix times are. Smaller numbers only count the ticks."""
+    if ticks.empty:
+        return False
+    if ticks.dtype.kind in "iuf":
+        return bool(ticks.min() >= _EARLIEST_UNIX_SECONDS)
+    return ticks.dtype.kind in "mM" or bool(re.search(r"\d:\d\d|\d[-/.]\d+[-/.]\d", str(ticks.iloc[0])))
 
 
 def _ticks(

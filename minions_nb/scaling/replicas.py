@@ -2,18 +2,22 @@
 
 import numpy as np
 
-from ..basics.running import inner
+from ..basics.running import inlined
 from .flows import Cohorts, Flow, busy_replicas
 
 
-@inner
-def resize(flow: Flow, cohorts: Cohorts, stage: int, target: float, startup_seconds: float) -> None:
-    """Order or stop replicas. Those that are still starting are stopped first, newest first."""
-    change = target - flow.ready - flow.starting
+@inlined
+def count_decision(flow: Flow, change: float) -> None:
     flow.events += 1
     if change * flow.direction < 0:
         flow.reversals += 1
     flow.direction = np.sign(change)
+
+
+@inlined
+def resize(flow: Flow, cohorts: Cohorts, stage: int, target: float, startup_seconds: float) -> None:
+    """Order or stop replicas. Those that are still starting are stopped first, newest first."""
+    change = target - flow.ready - flow.starting
     while change < 0 and flow.cohorts:
         newest = cohorts[stage, flow.cohorts - 1]
         cancelled = min(newest.count, -change)
@@ -37,7 +41,7 @@ def resize(flow: Flow, cohorts: Cohorts, stage: int, target: float, startup_seco
             flow.starting += count
 
 
-@inner
+@inlined
 def start_up(flow: Flow, cohorts: Cohorts, stage: int, seconds: float) -> float:
     """Let the starting replicas get on for so long. Returns the seconds until one next changes."""
     while True:

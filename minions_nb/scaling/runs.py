@@ -1,5 +1,6 @@
 """Run one policy and keep its trace, or many and keep their summaries."""
 
+import math
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Simulation:
         setting: The assumptions in words, for a chart's footer.
         totals: The summary, as a named tuple.
         rows: The raw trace, as records of time by stage; `by_stage` reads it.
+        reversals_per_hour: For each stage by name, how often its scaling changed direction.
     """
 
     load: "pd.Series[float]"
@@ -44,6 +46,7 @@ class Simulation:
     setting: str
     totals: Summary
     rows: NDArray[np.void]
+    reversals_per_hour: dict[str, float]
 
     @cached_property
     def summary(self) -> "pd.Series[float]":
@@ -88,11 +91,14 @@ class Simulation:
     def __repr__(self) -> str:
         totals = self.totals
         idle_share = totals.idle_replica_hours / (totals.replica_hours or 1)
-        parts = [
-            f"p95 wait {human.duration(totals.p95_wait_seconds)}",
-            f"{human.number(totals.replica_hours)} replica-hours",
-            f"{human.percent(round(idle_share, 2))} idle",
-        ]
+        if math.isinf(totals.mean_wait_seconds):
+            parts = ["some records are never served"]
+        else:
+            parts = [
+                f"p95 wait {human.duration(totals.p95_wait_seconds)}",
+                f"{human.number(totals.replica_hours)} replica-hours",
+                f"{human.percent(round(idle_share, 2))} idle",
+            ]
         if totals.limit_breaches:
             parts.append(f"{human.plural(totals.limit_breaches, 'decision')} over a limit")
         return f"{type(self.policy).__name__}: {', '.join(parts)}"
@@ -110,9 +116,17 @@ def simulate(
         )
     rows = np.zeros((workload.rows, len(workload.stages)), TRACE_ROW)
     rows["limited_by"] = rows["breach"] = NO_LIMIT
-    totals = workload.run(workload.prepare(policy), rows)
+    totals, _, reversals = workload.outcome(workload.prepare(policy), rows)
+    by_name = {stage.name: count for stage, count in zip(workload.stages, reversals, strict=True)}
     return Simulation(
-        load.copy(deep=False), workload.stages, policy, limits or Limits(), workload.setting, totals, rows
+        load.copy(deep=False),
+        workload.stages,
+        policy,
+        limits or Limits(),
+        workload.setting,
+        totals,
+        rows,
+        by_name,
     )
 
 

@@ -2,37 +2,48 @@
 
 import math
 from collections.abc import Iterable
-from operator import truediv
-from typing import NamedTuple
+from operator import mul, truediv
+from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics import human
 from ..basics.errors import InputError, listed
 from ..basics.running import copied
+from ..basics.schedules import WEEK_SECONDS
 from ..read.steps import LONG_GAP_SECONDS, MOST_STEPS, longest_silence_seconds, unpack
+from .backlogs import Remainder, keeps_growing
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
+from .layout import ceilings, lay_out, opening_replicas
 from .limiter import check_minimums, compiled_settle, pipeline_record
 from .pipeline import Limits, Stage, as_stages
 from .policies.base import Policy, as_policy
-from .policies.readings import Floats, blank_stages
+from .policies.readings import Floats
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
+OPENING_SECONDS = 60  # autoscalers start with what this much of the load needs
+# After the load, a backlog is simulated for as long again, and then arithmetic does the rest.
+_CLEARING_STEPS = 100_000  # at least
+_SCHEDULED_CLEARING_SECONDS = 4 * WEEK_SECONDS  # more, where Macs come and go
 WAIT_SAMPLES = 4096
 MOST_RECORDS = 1e13
 _NO_TRACE = np.zeros((0, 0), TRACE_ROW)
+_Columns = dict[str, tuple[float, ...]]
 _GOLDEN_RATIO = 0.6180339887498949
 
 
 class Summary(NamedTuple):
     """The totals of one run, over all stages.
 
+    Hours and waits run until the last record is served. The other totals stop when the load ends.
+
     Attributes:
-        replica_hours: The time of all replicas, from being ordered until they stop.
+        replica_hours: The time of all replicas, from being ordered until they stop or all is served.
         idle_replica_hours: The part of that with no record in hand. Starting counts as idle.
-        mean_wait_seconds: A record's time queued or blocked. One still queued counts its wait so far.
+        mean_wait_seconds: A record's time queued or blocked, until it is served. Infinite if it never is.
         p95_wait_seconds: The 95th percentile of that, over records spread evenly through the load.
         max_queue_depth: The longest that any stage's queue got, without work in progress.
         scale_events: Decisions that changed a stage's replicas.
@@ -41,6 +52,9 @@ class Summary(NamedTuple):
         records_in: Records that arrived. It is exactly `records_out` plus `records_left`.
         records_out: Records that left the last stage.
         records_left: Records still queued or in progress when the load ends.
+        least_replica_hours: What the work itself takes, with no replica ever idle.
+        reversals_per_hour: The reversals of the stage that has the most, for each hour of the load.
+        backlog_grows: 1 if the waits were still growing when the load ended, and otherwise 0.
     """
 
     replica_hours: float
@@ -54,6 +68,17 @@ class Summary(NamedTuple):
     records_in: float
     records_out: float
     records_left: float
+    least_replica_hours: float
+    reversals_per_hour: float
+    backlog_grows: int
+
+
+class Outcome(NamedTuple):
+    """One run: its totals, the waits of evenly spread records, and each stage's reversals."""
+
+    summary: Summary
+    waits_seconds: Floats
+    reversals_per_hour: list[float]
 
 
 class Workload:
@@ -91,7 +116,7 @@ class Workload:
         self.records, self.total = np.diff(so_far), float(so_far[-1])
         self._ranks = _sampled_ranks(self.total)
         self._pipeline = pipeline_record(limits)
-        self._stages, self._flows = self._lay_out()
+        self._lay_out(so_far, opening=cast("pd.Series[float]", load).index[0])
 
     @property
     def setting(self) -> str:
@@ -109,25 +134,22 @@ class Workload:
             setting += f" A gap of {human.duration(silence_seconds)} with no records counts as quiet."
         return setting
 
-    def _lay_out(self) -> tuple[NDArray[np.void], NDArray[np.void]]:
-        stages, flows = blank_stages(len(self.stages)), np.zeros(len(self.stages), FLOW)
-        for name in (
-            "records_per_second",
-            "min_replicas",
-            "max_replicas",
-            "replica_memory_bytes",
-            "startup_seconds",
-        ):
-            stages[name] = [getattr(stage, name) for stage in self.stages]
-        limits = [np.inf if stage.queue_limit is None else stage.queue_limit for stage in self.stages]
-        stages["queue_limit"] = flows["queue_limit"] = limits
-        per_step = stages["records_per_second"] * self.step_seconds
-        # A replica takes several records in a step, or holds one for several steps.
-        flows["per_replica"] = np.maximum(per_step, 1)
-        steps = np.clip(np.round(1 / per_step, 12), 1, len(self.records) + 1)
-        flows["late_share"], flows["delay"] = np.modf(steps)
-        flows["download_seconds"] = [stage.download_seconds for stage in self.stages]
-        return stages, flows
+    def _lay_out(self, so_far: Floats, opening: object) -> None:
+        """`so_far` is the records that have arrived before each step, and `opening` the load's first time."""
+        steps = len(self.records)
+        self._load_seconds = steps * self.step_seconds
+        self._most_steps = steps + max(steps, _CLEARING_STEPS)
+        if any(stage.presence for stage in self.stages):
+            self._most_steps += int(_SCHEDULED_CLEARING_SECONDS / self.step_seconds)
+        self._stages, self._flows = lay_out(self.stages, self.step_seconds, self._most_steps, self._rounder)
+        self._ceilings = ceilings(self.stages, opening, self.step_seconds, self._most_steps)
+        # One replica's time on each of the load's records, by stage.
+        self._work_seconds = self._flows["pieces"] / self._stages["records_per_second"]
+        self._least_hours = self.total * float(self._work_seconds.sum()) / 3600
+        opening_steps = min(steps, math.ceil(OPENING_SECONDS / self.step_seconds))
+        opening_per_second = so_far[opening_steps] / (opening_steps * self.step_seconds)
+        self._opening_needs = (opening_per_second * self._work_seconds).tolist()
+        self._eighths = np.searchsorted(self._ranks, so_far[np.arange(9) * steps // 8]).tolist()
 
     def prepare(self, policy: object) -> Policy:
         """Check the policy and compile it here, where a wait for that can be shown."""
@@ -144,24 +166,25 @@ class Workload:
         compiled_run()
         return policy
 
-    def run(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> Summary:
-        return self.run_with_waits(policy, trace)[0]
+    def run(self, policy: Policy) -> Summary:
+        return self.outcome(policy).summary
 
-    def run_with_waits(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> tuple[Summary, Floats]:
-        """The summary, and the waits in seconds of records spread evenly through the load."""
+    def run_with_waits(self, policy: Policy) -> tuple[Summary, Floats]:
+        return self.outcome(policy)[:2]
+
+    def outcome(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> Outcome:
         count = len(self.stages)
         stages, flows, pipeline = copied(self._stages), copied(self._flows), copied(self._pipeline)
         pipeline["own_limits"] = policy.own_limits
         for name, values in policy.stage_settings(count).items():
             stages[name] = values
-        flows["ready"], flows["cached"] = zip(
-            *map(_standing, self.stages, policy.standing_replicas(count)), strict=True
-        )
-        ticks = len(self.records) * self.step_seconds / policy.tick_seconds
+        opening = opening_replicas(self.stages, self._opening_needs, policy, self.limits)
+        flows["ready"], flows["opening_busy"], flows["cached"] = zip(*opening, strict=True)
+        ticks = self._most_steps * self.step_seconds / policy.tick_seconds
         # A tick orders at most two cohorts, and each holds at least one replica.
         most_cohorts = 2 + int(min(2 * ticks, max(stage.max_replicas for stage in self.stages)))
-        waits = np.zeros(len(self._ranks) - 1)
-        just_finished, breaches = compiled_run()(
+        waits, at_end = np.zeros(len(self._ranks) - 1), np.empty(count, FLOW)
+        just_finished, breaches, served = compiled_run()(
             policy.compiled(),
             compiled_settle(),
             policy.settings(count),
@@ -169,41 +192,76 @@ class Workload:
             pipeline,
             np.zeros((count, policy.state_size())),
             flows,
+            at_end,
             np.empty((count, most_cohorts), COHORT),
             trace,
+            self._ceilings,
             self.records,
             self._ranks,
             waits,
             self.step_seconds,
             float(policy.tick_seconds),
             self._rounder,
+            self._most_steps,
         )
         waits *= self.step_seconds
-        return self._summary(flows, waits, just_finished, int(breaches)), waits
+        if not served:
+            waits += self._finish_by_arithmetic(flows)
+        return self._totals(_columns(flows), _columns(at_end), waits, just_finished, breaches)
 
-    def _summary(
-        self, flows: NDArray[np.void], waits: Floats, just_finished: float, breaches: int
-    ) -> Summary:
-        # Plain tuples by field: on a few stages, they sum far faster than arrays do.
-        by_stage = dict(zip(FLOW.names or (), zip(*flows.tolist(), strict=True), strict=True))
-        waiting, working = by_stage["waiting"], by_stage["working"]
+    def _mean_replicas(self, most: Iterable[float]) -> list[float]:
+        """What so many replicas come to over a week, where Macs come and go."""
+        pairs = zip(self.stages, most, strict=True)
+        return [stage.presence.mean_replicas(count) if stage.presence else count for stage, count in pairs]
+
+    def _finish_by_arithmetic(self, flows: NDArray[np.void]) -> Floats:
+        """Add the rest of a vast backlog to the totals, with the replicas as they are. Returns its waits."""
+        scheduled = [stage.presence is not None for stage in self.stages]
+        standing = np.where(scheduled, flows["most_replicas"], flows["ready"] + flows["starting"])
+        replicas = np.array(self._mean_replicas(standing))
+        started = flows["arrived"] - flows["waiting"]
+        rest = Remainder(self.total, started, replicas / self._work_seconds)
+        flows["alive"][replicas > 0] += replicas[replicas > 0] * rest.seconds / self.step_seconds
+        flows["waited"][-1] += rest.waited_seconds / self.step_seconds
+        if math.isfinite(rest.seconds):
+            busy_steps = (self.total - started) * self._work_seconds / self.step_seconds
+            flows["worked"] += busy_steps * flows["per_replica"]
+        return rest.waits_seconds(self._ranks[:-1])
+
+    def _totals(
+        self, served: _Columns, at_end: _Columns, waits: Floats, just_finished: float, breaches: int
+    ) -> Outcome:
+        """From the flows when the last record is served, and when the load ends."""
+        waiting, working = at_end["waiting"], at_end["working"]
         step_hours = self.step_seconds / 3600
-        alive_steps = sum(by_stage["alive"])
-        busy_steps = sum(map(truediv, by_stage["worked"], by_stage["per_replica"]))
-        waited_seconds = sum(by_stage["waited"]) * self.step_seconds
-        return Summary(
+        alive_steps = sum(served["alive"])
+        busy_steps = sum(map(truediv, served["worked"], served["per_replica"]))
+        waited_seconds = sum(served["waited"]) * self.step_seconds
+        longest = map(mul, at_end["most_waiting"], at_end["pieces"])
+        reversals_per_hour = [count * 3600 / self._load_seconds for count in at_end["reversals"]]
+        capacity = min(map(truediv, self._mean_replicas(served["most_replicas"]), self._work_seconds))
+        summary = Summary(
             replica_hours=alive_steps * step_hours,
             idle_replica_hours=max(0.0, alive_steps - busy_steps) * step_hours,
             mean_wait_seconds=waited_seconds / self.total if self.total else 0.0,
             p95_wait_seconds=p95(waits),
-            max_queue_depth=max(map(min, by_stage["most_waiting"], by_stage["queue_limit"])),
-            scale_events=int(sum(by_stage["events"])),
-            reversals=int(sum(by_stage["reversals"])),
+            max_queue_depth=max(map(min, longest, self._stages["queue_limit"].tolist())),
+            scale_events=int(sum(at_end["events"])),
+            reversals=int(sum(at_end["reversals"])),
             limit_breaches=breaches,
             records_in=self.total,
-            records_out=by_stage["arrived"][-1] - waiting[-1] - working[-1] + just_finished,
+            records_out=at_end["arrived"][-1] - waiting[-1] - working[-1] + just_finished,
             records_left=sum(waiting) + sum(working) - just_finished,
+            least_replica_hours=self._least_hours,
+            reversals_per_hour=max(reversals_per_hour),
+            backlog_grows=int(keeps_growing(waits, self._eighths, self.total, self._load_seconds, capacity)),
         )
+        return Outcome(summary, waits, reversals_per_hour)
+
+
+def _columns(flows: NDArray[np.void]) -> _Columns:
+    """Plain tuples by field: on a few stages, they sum far faster than arrays do."""
+    return dict(zip(FLOW.names or (), zip(*flows.tolist(), strict=True), strict=True))
 
 
 def _sampled_ranks(total: float) -> Floats:
@@ -217,11 +275,3 @@ def _sampled_ranks(total: float) -> Floats:
 def p95(waits_seconds: Floats) -> float:
     rank = math.ceil(0.95 * len(waits_seconds)) - 1
     return float(np.partition(waits_seconds, rank)[rank]) if len(waits_seconds) else 0.0
-
-
-def _standing(stage: Stage, replicas: int) -> tuple[float, float]:
-    """The replicas that are ready at the start, and how many Macs have the model."""
-    cached = stage.cached_replicas if stage.download_seconds else math.inf
-    if stage.initial_replicas is not None:
-        return stage.initial_replicas, max(cached, stage.initial_replicas)
-    return min(max(replicas, stage.min_replicas), stage.max_replicas, cached), cached

@@ -9,7 +9,7 @@ import zipfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import chain, product, repeat
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,9 @@ def python_loop(module, load, stages, policy):
     ready, (starting, queue, busy) = [1] * len(stages), ([0] * len(stages) for _ in range(3))
     alive = waited = 0
     last_starts = []
-    for second, arrivals in enumerate(load):
+    for second, arrivals in enumerate(chain(load, repeat(0))):
+        if second >= len(load) and not any(queue) and sum(busy) == lines[-1][0]:
+            break  # the last record is served
         if second % 30 == 20:
             ready, starting = [a + b for a, b in zip(ready, starting, strict=True)], [0] * len(stages)
         elif second % 30 == 0:
@@ -92,11 +94,12 @@ def simulator(options):
         return
     module, load = published(options.nv_ingest), mn.loads.daily(2, 22)
     counts = load.astype(int).tolist()
+    cold = STAGE.replace(initial_replicas=1)
     stages = [
-        STAGE.replace(name=name, records_per_second=rate) for name, rate in (("a", 2), ("b", 0.5), ("c", 1))
+        cold.replace(name=name, records_per_second=rate) for name, rate in (("a", 2), ("b", 0.5), ("c", 1))
     ]
     gains = product((0.01, 0.03, 0.1, 0.2), (0, 0.0001, 0.001, 0.01), (0, 10, 50, 200))
-    policies = [mn.NvIngestPID(*setting) for setting in gains]
+    policies = [mn.NvIngestPID(*setting, stage_costs=True) for setting in gains]
     table, theirs, loop, times = mn.compare(load, stages, policies, LIMITS), [], 0, []
     one_thread = ThreadPoolExecutor(1)
     for policy in policies:  # in turns, so that both meet the same neighbours on a shared machine

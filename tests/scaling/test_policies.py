@@ -8,14 +8,14 @@ import minions_nb as mn
 from tests.common import each_case, refused
 
 MB = 2**20
-THEIRS, OURS = mn.NvIngestPID(), mn.PID()
+THEIRS, OURS = mn.NvIngestPID(stage_costs=True), mn.PID()
 STAGE = {"replicas": 1, "queue_depth": 0, "processing": 0, "min_replicas": 1, "max_replicas": 64}
 STAGE |= {"replica_memory_bytes": 1000 * MB, "records_per_second": 0.5, "arrivals": 0}
 
 
 @each_case("controller.jsonl.gz")
 def test_nv_ingest_decides_as_recorded(case):
-    decided = mn.replay(mn.NvIngestPID(**case["policy"]), case["observations"], mn.Limits(**case["limits"]))
+    decided = mn.replay(THEIRS.replace(**case["policy"]), case["observations"], mn.Limits(**case["limits"]))
     assert decided[["proposed", "final"]].to_dict("list") == case["expected"]
 
 
@@ -264,3 +264,41 @@ def test_the_trace_holds_the_terms_and_the_memory_that_may_be_used():
     change = theirs["proposed"] - theirs["final"].shift()
     assert change[1:].tolist() == theirs[terms].sum(axis=1).round()[1:].tolist()
     assert mn.simulate(load, stage, mn.Fixed(3)).trace[terms].isna().all(axis=None)
+
+
+def test_as_shipped_nv_ingest_overruns_its_memory_limit():
+    busy = [{"replicas": 8, "processing": 8, "queue_depth": 100, "replica_memory_bytes": 4096 * MB}]
+    assert decide(mn.NvIngestPID(), busy, memory_bytes="64 GiB") == [23]
+    assert decide(THEIRS, busy, memory_bytes="64 GiB") == [9]
+    assert THEIRS.config == mn.NvIngestPID().config
+    with refused("stage_costs: expected True or False"):
+        mn.NvIngestPID(stage_costs="no")
+
+
+DATES = pd.date_range("2027-01-14 09:00", periods=6, freq="5min")
+
+
+@pytest.mark.parametrize(
+    "ticks",
+    [
+        DATES,
+        DATES[::-1],
+        DATES.tz_localize("Europe/Paris"),
+        DATES.astype(str),
+        DATES.strftime("%d/%m/%Y %H:%M"),
+        DATES.strftime("%H:%M:%S"),
+        (DATES + pd.Timedelta("14h 50min")).strftime("%H:%M"),  # over midnight
+        DATES - DATES[0],
+        1_800_000_000 + 300 * np.arange(6),
+        1_800_000_000_000 + 300_000 * np.arange(6),
+    ],
+)
+def test_a_replay_keeps_the_spacing_of_dated_ticks(ticks):
+    balanced = STAGE | {"stage": "a", "replicas": 10, "processing": 10, "arrivals": 1500}
+    assert mn.replay(OURS, pd.DataFrame([balanced] * 6).assign(tick=ticks))["final"].tolist() == [10] * 6
+
+
+def test_hpas_window_is_in_seconds_however_ticks_are_spaced():
+    log = pd.DataFrame([STAGE | {"stage": "a", "replicas": 10}] * 4)
+    log = log.assign(tick=pd.to_timedelta([0, 5, 290, 310], "s"), utilization=[0.5, 0.5, 0, 0])
+    assert mn.replay(mn.HPA(0.5), log)["final"].tolist() == [10, 10, 10, 1]

@@ -14,6 +14,9 @@ def chain(*rates, **fields):
     return [mn.Stage(f"s{i}", rate, **fields) for i, rate in enumerate(rates)]
 
 
+CHUNKED = [chain(0.5)[0].replace(outputs_per_record=3), chain(1, 1)[1]]
+
+
 class Script(mn.Policy):
     """4, 5, 4, 5, 4 replicas."""
 
@@ -25,13 +28,16 @@ class Script(mn.Policy):
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
 @pytest.mark.parametrize(
     "stages",
-    [chain(0.5), chain(0.3, 3, 0.7), chain(0.11), chain(2, 0.25, queue_limit=30)],
-    ids=["one stage", "three stages", "slow records", "back-pressure"],
+    [chain(0.5), chain(0.3, 3, 0.7), chain(0.11), chain(2, 0.25, queue_limit=30), CHUNKED],
+    ids=["one stage", "three stages", "slow records", "back-pressure", "chunks"],
 )
 def test_it_agrees_with_a_per_record_model(stages, policy):
     load = mn.loads.burst(1, 6, 2400, every_seconds=1200, seed=3)
     run = mn.simulate(load, stages, policy)
-    hours, waits, out = pipeline(load.tolist(), stages, run.by_stage("final"))
+    # The decisions that clear the backlog are those of a run whose load goes on with no records.
+    padded = mn.loads.combine(load, mn.loads.steady(0, 12_000))
+    targets = mn.simulate(padded, stages, policy).by_stage("final")
+    hours, waits, out = pipeline(load.tolist(), stages, targets)
     assert run.summary["replica_hours"] == pytest.approx(hours, rel=0.05)
     assert run.summary["mean_wait_seconds"] == pytest.approx(waits.mean(), rel=0.1, abs=1)
     assert run.summary["p95_wait_seconds"] == pytest.approx(np.quantile(waits, 0.95), rel=0.1, abs=2)
@@ -59,10 +65,11 @@ def test_records_are_conserved_and_compare_equals_simulate(seed):
 
 def test_waits_worked_by_hand():
     load = mn.loads.steady(0, 100)
-    load.iloc[0] = 20  # one replica starts them at 0, 10 ... 90 s; ten are still queued at 100 s
+    load.iloc[0] = 20  # one replica starts them at 0, 10 ... 90 s; the other ten after the load ends
     summary = mn.simulate(load, mn.Stage("a", 0.1), mn.Fixed(1)).summary
-    assert summary[["mean_wait_seconds", "p95_wait_seconds"]].tolist() == [(450 + 1000) / 20, 100]
+    assert summary[["mean_wait_seconds", "p95_wait_seconds"]].tolist() == [95, 180]
     assert summary[["records_out", "max_queue_depth", "idle_replica_hours"]].tolist() == [10, 19, 0]
+    assert summary["replica_hours"] == summary["least_replica_hours"] == pytest.approx(200 / 3600)
 
 
 def test_starting_replicas_cost_memory_and_are_idle():
@@ -127,3 +134,80 @@ def test_from_a_scenario_first_starts_share_the_link():
 def test_a_bad_load(load, message):
     with refused(message):
         mn.simulate(load, chain(1), mn.PID())
+
+
+@pytest.mark.parametrize("records", [100_000, 10**9])  # the second is far too long to simulate
+def test_waits_and_hours_run_until_the_last_record_is_served(records):
+    load = mn.loads.steady(0)
+    load.iloc[-30] = records
+    totals = mn.simulate(load, [mn.Stage("a", 50), mn.Stage("b", 0.5)], mn.Fixed(8)).totals
+    assert totals.p95_wait_seconds == pytest.approx(0.95 * records / 4, rel=1e-3)
+    assert totals.mean_wait_seconds == pytest.approx(records / 8, rel=1e-3)
+    assert totals.replica_hours == pytest.approx(16 * (3570 + records / 4) / 3600, rel=1e-3)
+    assert totals.replica_hours - totals.idle_replica_hours == pytest.approx(totals.least_replica_hours)
+    assert totals.records_left == records - 112
+
+
+def test_records_that_are_never_served_wait_for_ever():
+    run = mn.simulate(mn.loads.steady(1, 60), mn.Stage("a", 1), mn.Fixed(0))
+    assert (run.totals.p95_wait_seconds, run.totals.replica_hours, run.totals.backlog_grows) == (np.inf, 0, 1)
+    assert repr(run) == "Fixed: some records are never served"
+
+
+@pytest.mark.parametrize(
+    ("load", "too_few", "enough"),
+    [
+        (mn.loads.steady(10), 19, 20),
+        (mn.loads.steady(10, poisson=False), 19, 20),
+        (mn.loads.step(1, 10, poisson=False), 18, 20),
+        (mn.loads.burst(2, 20, "2h"), 9, 12),
+        (mn.loads.daily(2, 22, "2d", step_seconds=5), 23, 28),
+    ],
+)
+def test_a_growing_backlog_is_told_from_one_that_clears(load, too_few, enough):
+    table = mn.compare(load, mn.Stage("a", 0.5), [mn.Fixed(too_few), mn.Fixed(enough), mn.PID(), mn.HPA()])
+    assert table["backlog_grows"].tolist() == [1, 0, 0, 0]
+
+
+def test_reversals_are_counted_for_each_stage():
+    stages = [mn.Stage(name, 1, initial_replicas=4) for name in "ab"]
+    run = mn.simulate(mn.loads.steady(0, 150), stages, Script())
+    assert run.reversals_per_hour == {"a": 72, "b": 0}
+    assert run.totals.reversals_per_hour == 72
+
+
+@pytest.mark.parametrize(
+    "policy", [*POLICIES[:3], mn.HPA(stabilization_seconds=0), mn.HPA(target_queue_per_replica=1)], ids=repr
+)
+def test_an_autoscaler_starts_with_what_the_opening_load_needs(policy):
+    load, stage = mn.loads.steady(10, poisson=False), mn.Stage("a", 0.5, startup_seconds=90)
+    run = mn.simulate(load, stage, policy)
+    assert (run.trace["ready"][0], run.totals.p95_wait_seconds) == (20, 0)
+    assert mn.simulate(load, stage, policy, mn.Limits(cores=7)).trace["ready"][0] <= 7
+    assert mn.simulate(load, stage.replace(initial_replicas=1), policy).trace["ready"][0] <= 1
+
+
+def test_a_stage_passes_on_its_outputs():
+    stages = [mn.Stage("split", 1, outputs_per_record=30), mn.Stage("embed", 10, startup_seconds=20)]
+    run = mn.simulate(mn.loads.steady(2, poisson=False), stages, mn.PID())
+    assert run.by_stage("arrivals")[-1].tolist() == [2, 60]
+    assert run.by_stage("ready")[[0, -1]].tolist() == [[2, 6], [2, 6]]
+    assert run.totals.least_replica_hours == pytest.approx(8)
+    assert run.totals.records_out + run.totals.records_left == 7200
+    with pytest.warns(UserWarning, match="no stage follows"):
+        mn.simulate(run.load, stages[0], mn.PID())
+
+
+def test_only_macs_that_are_there_are_replicas():
+    s = FOUR.replace(
+        records_per_second=1, cached_workers=4, schedule="Mon-Fri 19:00-07:00", start="Tue 06:00"
+    )
+    stage, load = mn.Stage.from_scenario(s), mn.loads.steady(1, "2h", poisson=False)
+    run = mn.simulate(load, stage, mn.Fixed(4))
+    assert run.trace["ready"][[3599, 3600]].tolist() == [4, 0]
+    assert run.totals.p95_wait_seconds == pytest.approx(12 * 3600 - 0.75 * 360, rel=1e-3)
+    dated = load.set_axis(pd.Timestamp("2027-01-04 18:00") + load.index)  # a Monday
+    assert mn.simulate(dated, stage, mn.Fixed(4)).trace["ready"][[3599, 3600]].tolist() == [0, 4]
+    assert mn.simulate(load, stage.replace(presence=None), mn.Fixed(4)).totals.p95_wait_seconds == 0
+    with refused("ever free"):
+        mn.Stage.from_scenario(s.replace(schedule="never"))

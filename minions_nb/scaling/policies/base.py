@@ -41,6 +41,7 @@ class Policy(Record):
 
     reads: ClassVar[tuple[str, ...]] = ()  # optional observations that `replay` must be given
     own_limits: ClassVar[bool] = False  # whether `decide` applies the limits and sets `final` itself
+    follows_load: ClassVar[bool] = True  # whether it starts with what the opening load needs
     on_stages: ClassVar[tuple[str, ...]] = ()  # fields that `decide` finds on each stage, not in `settings`
 
     @staticmethod
@@ -63,7 +64,7 @@ class Policy(Record):
         return 8
 
     def standing_replicas(self, stages: int) -> list[int]:
-        """The replicas that already run when a simulation starts, where a stage does not say."""
+        """The fewest replicas that already run when a simulation starts, where a stage does not say."""
         return [0] * stages
 
     def exported(self) -> dict[str, float]:

@@ -17,6 +17,8 @@ class Fixed(Policy):
 
     replicas = StageField[int | tuple[int, ...]]("Replicas", units.COUNT, most=MOST_REPLICAS, span=(1, 1000))
 
+    follows_load = False
+
     @staticmethod
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
         for i, stage in enumerate(stages):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...basics import units
 from ...basics.fields import Field, Values
-from ...basics.running import inner
+from ...basics.running import inlined
 from ..pipeline import Stage
 from .base import Policy, StageField, tick_field
 from .readings import Floats, Pipeline, StageReading, Stages
@@ -16,12 +16,12 @@ from .settings import Settings, by_name, in_order
 _Each = float | tuple[float, ...]
 
 
-@inner
+@inlined
 def _own_or_shared(own: float, shared: float) -> float:
     return shared if np.isnan(own) else own
 
 
-@inner
+@inlined
 def _wish_by_utilization(stage: StageReading, target: float, tolerance: float) -> float:
     ratio = stage.utilization / target
     # On the way up, replicas that are still starting count as unused.
@@ -31,7 +31,7 @@ def _wish_by_utilization(stage: StageReading, target: float, tolerance: float) -
     return stage.replicas
 
 
-@inner
+@inlined
 def _wish_by_queue(stage: StageReading, tolerance: float) -> float:
     needed = (stage.queue_depth + stage.processing) / stage.target_queue_per_replica
     if abs(needed - stage.replicas) > (tolerance + 1e-12) * stage.replicas:
@@ -39,7 +39,7 @@ def _wish_by_queue(stage: StageReading, tolerance: float) -> float:
     return stage.replicas
 
 
-@inner
+@inlined
 def _highest_wish(state: Floats, i: int, since_seconds: float) -> float:
     """A stage's state is a ring of pairs: a wish, and when it was made."""
     highest = 0.0

@@ -5,19 +5,21 @@ from typing import Any
 import numpy as np
 
 from ...basics import units
+from ...basics.errors import InputError
 from ...basics.fields import Field
-from ...basics.running import inner
+from ...basics.running import inlined, seldom
 from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
-from .base import Policy
+from .base import Policy, tick_field
 from .readings import Floats, Pipeline, PipelineReading, StageReading, Stages
 from .settings import Settings, by_name, in_order
 
 _MB = 2.0**20
+_SHIPPED_COST_MB = 100.0  # what nv-ingest's pipeline tells the controller that any replica takes
 # Columns of the state. The window of memory samples runs from _SAMPLES to the end, newest last.
 _INTEGRAL, _IDLE_TICKS, _COST_MB, _FLOOR, _MEAN_MB, _REPEATS, _SAMPLE_COUNT, _SAMPLES = range(8)
 
 
-@inner
+@seldom
 def _window_mean(row: Floats, sample_mb: float) -> float:
     """Add a sample to a stage's window, and give the mean of those that it holds."""
     for i in range(_SAMPLES, len(row) - 1):
@@ -28,7 +30,7 @@ def _window_mean(row: Floats, sample_mb: float) -> float:
     return float(row[len(row) - count :].sum()) / count
 
 
-@inner
+@inlined
 def _cost_mb(stage: StageReading, state: Floats, i: int) -> float:
     """The mean of the latest readings per replica, and no less than the configured cost."""
     static = 5000.0 if np.isnan(stage.replica_memory_bytes) else max(stage.replica_memory_bytes / _MB, 1.0)
@@ -40,13 +42,13 @@ def _cost_mb(stage: StageReading, state: Floats, i: int) -> float:
     return max(float(state[i, _MEAN_MB]), static)
 
 
-@inner
+@inlined
 def _cut(stage: StageReading, replicas: float, limit: int) -> None:
     if replicas < stage.final:
         stage.final, stage.limited_by = replicas, limit
 
 
-@inner
+@inlined
 def _constrain(stages: Stages, pipeline: PipelineReading, state: Floats) -> None:
     """nv-ingest's constraint manager: scale back what the stages ask for above their floors."""
     used_mb, limit_mb = pipeline.total_memory_bytes / _MB, pipeline.memory_bytes / _MB
@@ -85,10 +87,18 @@ def _constrain(stages: Stages, pipeline: PipelineReading, state: Floats) -> None
             stage.limited_by = NO_LIMIT
 
 
+def _true_or_false(value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"expected True or False, not {value!r}")
+    return bool(value)
+
+
 class NvIngestPID(Policy):
     """The published controller and its constraint manager, with the defaults that it ships with.
 
     Each tick adds `kp x e + ki x sum(e)` replicas, where e is the queue depth over its target.
+    As shipped, it takes every replica to cost 100 MiB. `stage_costs=True` is the bare controller, told
+    each stage's configured and measured memory.
     """
 
     kp = Field[float]("kp", units.NUMBER, default=0.1, span=(0.0005, 0.5))
@@ -97,14 +107,17 @@ class NvIngestPID(Policy):
     window_size = Field[int]("Memory window", units.COUNT, default=10, positive=True, most=10_000)
     penalty_factor = Field[float]("Idle penalty", units.NUMBER, default=0.1, span=(0.001, 10))
     error_boost_factor = Field[float]("Scale-up boost", units.NUMBER, default=1.5, span=(0.1, 10))
+    tick_seconds = tick_field(30)
+    stage_costs = Field[bool]("Knows each stage's memory", None, default=False, convert=_true_or_false)
 
     own_limits = True
+    on_stages = ("stage_costs",)
 
     @staticmethod
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
         settings = _by_name(settings)
         for i, stage in enumerate(stages):
-            state[i, _COST_MB] = _cost_mb(stage, state, i)
+            state[i, _COST_MB] = _cost_mb(stage, state, i) if stage.stage_costs == 1 else _SHIPPED_COST_MB
             idle = stage.queue_depth == 0 and stage.processing == 0
             idle_ticks = state[i, _IDLE_TICKS] = state[i, _IDLE_TICKS] + 1 if idle else 0
             target = stage.target_queue_depth
@@ -133,7 +146,8 @@ class NvIngestPID(Policy):
         return _SAMPLES + self.window_size
 
     def exported(self) -> dict[str, float]:
-        return {f"pid_{name}": getattr(self, name) for name in self.fields if name != "tick_seconds"}
+        names = [name for name in self.array_fields() if name != "tick_seconds"]
+        return {f"pid_{name}": getattr(self, name) for name in names}
 
     @property
     def config(self) -> dict[str, float]:

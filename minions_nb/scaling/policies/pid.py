@@ -4,7 +4,7 @@ import numpy as np
 
 from ...basics import units
 from ...basics.fields import Field
-from ...basics.running import inner
+from ...basics.running import inlined
 from ..pipeline import NO_LIMIT
 from .base import Policy
 from .readings import Floats, Pipeline, StageReading, Stages
@@ -20,7 +20,7 @@ _IDLE_SECONDS = 5
 _WEIGHT = 6  # how much of the smoothing window has been seen, so that the first ticks count in full
 
 
-@inner
+@inlined
 def _measure(
     stage: StageReading, state: Floats, i: int, expected_per_second: float, seconds: float, smoothing: float
 ) -> None:
@@ -87,7 +87,8 @@ class PID(Policy):
             wish = max(0.0, wish)
             if i + 1 < len(stages) and stages[i + 1].held_back > 0:
                 # Blocked by the next stage: more replicas here would only wait too.
-                wish = min(wish, 1 + stages[i + 1].replicas * stages[i + 1].records_per_second / rate)
+                taken_per_second = stages[i + 1].replicas * stages[i + 1].records_per_second
+                wish = min(wish, 1 + taken_per_second / (rate * stage.outputs_per_record))
             level = min(row[_LEVEL], stage.replicas) if seconds else stage.replicas
             row[_LEVEL] = wish if wish > level else level + fall * (wish - level)
 
@@ -98,7 +99,8 @@ class PID(Policy):
                 row[_LEVEL] = row[_INTEGRAL] = stage.proposed = 0
             else:
                 stage.proposed = max(floor, np.rint(row[_LEVEL]))
-            supply = min(supply, stage.max_replicas * rate)
+            supply = min(supply, stage.max_replicas * rate) * stage.outputs_per_record
+            offered *= stage.outputs_per_record
 
 
 _by_name = by_name(in_order(PID.fields))

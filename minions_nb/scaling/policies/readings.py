@@ -22,11 +22,13 @@ class StageReading(Protocol):
     replica_memory_bytes: float
     startup_seconds: float
     queue_limit: float
+    outputs_per_record: float
     target_queue_depth: float
     # The policy's settings for this stage alone, or NaN.
     target_utilization: float
     target_queue_per_replica: float
     stabilization_seconds: float
+    stage_costs: float
     # As observed at this tick.
     replicas: float  # ready and starting
     ready: float
@@ -67,7 +69,7 @@ Stages: TypeAlias = Sequence[StageReading]
 Pipeline: TypeAlias = Sequence[PipelineReading]  # of length one: Numba passes only arrays by reference
 
 
-OWN_SETTINGS = ("target_utilization", "target_queue_per_replica", "stabilization_seconds")
+OWN_SETTINGS = ("target_utilization", "target_queue_per_replica", "stabilization_seconds", "stage_costs")
 TERMS = ("feed_forward_replicas", "p_replicas", "i_replicas", "d_replicas")
 STAGE = record_type(StageReading)
 PIPELINE = record_type(PipelineReading)
@@ -86,6 +88,7 @@ def blank_stages(count: int) -> NDArray[np.void]:
     for name in ("target_queue_depth", "stage_memory_bytes", *OWN_SETTINGS, *TERMS):
         stages[name] = np.nan
     stages["queue_limit"], stages["limited_by"] = np.inf, NO_LIMIT
+    stages["outputs_per_record"] = 1
     return stages
 
 
