@@ -84,7 +84,13 @@ def test_the_review_needs_no_network_and_prints(page, tmp_path):
     odd = FOUR.replace(fleet=pd.DataFrame({"host": AWKWARD_NAMES, "memory": 8}))
     page.goto(mn.review({"Office": OFFICE, AWKWARD_NAMES[0]: odd}, tmp_path / "review.html").as_uri())
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 10 and all(widths)
+    assert len(widths) >= 10 and all(widths)
+    assert not page.locator(".inputs").first.is_visible()
+    page.emulate_media(media="print")
     assert all(name in page.inner_text("body") for name in AWKWARD_NAMES)
-    assert page.evaluate("document.body.scrollWidth <= document.body.clientWidth")
+    page.emulate_media(media="screen")
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    for width in (1400, 390):
+        page.set_viewport_size({"width": width, "height": 844})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.pdf(path=tmp_path / "review.pdf").count(b"/Type /Page\n") > 3

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
+from functools import partial
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -42,13 +44,34 @@ def rate(per_second: float) -> str:
     return f"{count(per_second)}/s"
 
 
-def duration(seconds: float) -> str:
-    if math.isinf(seconds):
-        return "never"
+def _time_unit(seconds: float) -> tuple[str, int]:
     for unit, unit_seconds, below in (("s", 1, 100), ("min", 60, 60), ("h", 3600, 100), ("days", 86400, 730)):
         if abs(seconds) < below * unit_seconds:
-            return f"{number(seconds / unit_seconds)} {unit}"
-    return f"{number(seconds / (365 * 86400))} years"
+            return unit, unit_seconds
+    return "years", 365 * 86400
+
+
+def duration(seconds: float, digits: int = 3) -> str:
+    if math.isinf(seconds):
+        return "never"
+    unit, unit_seconds = _time_unit(seconds)
+    return f"{number(seconds / unit_seconds, digits)} {unit}"
+
+
+def durations_beside(limit_seconds: float | None, *times_seconds: float) -> Callable[[float], str]:
+    """`duration`, with enough digits that each time reads as on its own side of the limit."""
+
+    def as_read(seconds: float, digits: int) -> float:
+        unit_seconds = _time_unit(seconds)[1]
+        return float(number(seconds / unit_seconds, digits).replace(",", "")) * unit_seconds
+
+    def is_clear(seconds: float, digits: int) -> bool:
+        if limit_seconds is None or not math.isfinite(seconds) or seconds == limit_seconds:
+            return True
+        return (as_read(seconds, digits) - as_read(limit_seconds, digits)) * (seconds - limit_seconds) > 0
+
+    enough = (digits for digits in range(3, 17) if all(is_clear(time, digits) for time in times_seconds))
+    return partial(duration, digits=next(enough, 17))
 
 
 def percent(fraction: float) -> str:
@@ -69,9 +92,15 @@ def plural(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if amount == 1 else 's'}"
 
 
-def money(amount: float, currency: str | None) -> str:
-    """A sign goes before the amount, and a code after it: `$12.50`, `1,200 EUR`."""
-    digits = f"{abs(amount):,.{2 if abs(amount) < 1000 else 0}f}"
+def money(amount: float, currency: str | None, digits: int = 2) -> str:
+    """A sign goes before the amount, and a code after it: `$12.50`, `1,200 EUR`.
+
+    An amount under a cent keeps so many significant `digits`, and so does any amount if they are over 2.
+    """
+    text = f"{abs(amount):,.{2 if abs(amount) < 1000 else 0}f}"
+    significant = float(f"{abs(amount):.{digits}g}")
+    if 0 < significant < 0.01 or (digits > 2 and float(text.replace(",", "")) != significant):
+        text = f"{Decimal(str(significant)):,f}"
     if currency:
-        digits = f"{digits} {currency}" if currency[-1].isalpha() else f"{currency}{digits}"
-    return f"-{digits}" if amount < 0 else digits
+        text = f"{text} {currency}" if currency[-1].isalpha() else f"{currency}{text}"
+    return f"-{text}" if amount < 0 else text

@@ -256,16 +256,18 @@ class Forecast:
         s, p50, runs = self.scenario, self.finish_seconds(0.5), len(self.results)
         if not math.isfinite(p50):
             return self._why_no_finish()
-        median = human.duration(p50)
+        p90 = self.finish_seconds(ON_TIME_ODDS)
+        show = human.durations_beside(s.deadline_seconds, p50, p90)
+        median = show(p50)
         if "start" in s.given:
             median += f" ({moments.after(s.start, p50, s.timezone)})"
-        times = f"median finish {median}, P90 {human.duration(self.finish_seconds(ON_TIME_ODDS))}"
+        times = f"median finish {median}, P90 {show(p90)}"
         is_certain = not (self.job and self.job.is_random)
         if is_certain:
             times = f"finishes in {median}"
         elif runs == 1:
             times = f"the only run finishes in {median}"
-        deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
+        deadline = f"the {show(s.deadline_seconds or 0)} deadline"
         if s.deadline_seconds is None:
             words = times[0].upper() + times[1:]
         elif runs == 1:

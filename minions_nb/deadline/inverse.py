@@ -66,6 +66,12 @@ def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, 
     return missed <= spare
 
 
+def is_on_time(s: Scenario) -> bool:
+    """Whether `forecast(s)` would say so."""
+    with Work("Checking", RUNS, None) as work:
+        return _on_time(s, None, RUNS, 0, work, roughly=False)
+
+
 def _last_that_holds(holds: Callable[[int], bool], guess: int, count: int, stride: int) -> int:
     """The last of `count` candidates that holds, or -1. Strides from the guess grow, and are then halved."""
     low, high, trial = -1, count, guess  # `low` holds, and `high` does not

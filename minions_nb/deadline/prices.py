@@ -44,3 +44,14 @@ def price_per_mac_second(s: Scenario) -> float:
     if s.watts_per_worker is None or s.price_per_kwh is None:
         return math.nan
     return s.watts_per_worker / 1000 * s.price_per_kwh / 3600
+
+
+def missing_prices(s: Scenario) -> list[str]:
+    """What a comparison still needs. An API's price stands in for renting, but not for half of it."""
+    rents = s.api_price_per_record is None or any(getattr(s, name) is not None for name in RENTAL_PRICES)
+    needed = (*ELECTRICITY_PRICES, *RENTAL_PRICES) if rents else ELECTRICITY_PRICES
+    return [name for name in needed if getattr(s, name) is None]
+
+
+def records_by_the_deadline(s: Scenario) -> float:
+    return s.records + s.arriving_records_per_second * (s.deadline_seconds or 0)

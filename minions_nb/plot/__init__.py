@@ -1,6 +1,8 @@
-"""A function per chart. Each returns a `Chart`; those with one panel also take `ax=`."""
+"""A function per chart. Each returns a `Chart` and takes `title=`; those with one panel also take `ax=`."""
 
 from .autoscaling import frontier, policies
+from .autoscaling import frontier, policies, trace
+from .chart import with_title
 from .fleets import fleet, placement
 from .forecasting import actions, burndown, macs, times
 from .grids import sensitivity, sweep
@@ -28,3 +30,5 @@ __all__ = [
     "trace",
     "transfer",
 ]
+
+globals().update({name: with_title(globals()[name]) for name in __all__})

@@ -1,9 +1,10 @@
 """The Chart: a finding, the data behind it, and how to draw them."""
 
 import hashlib
+import inspect
 import io
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import cast
 
@@ -12,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..basics.errors import InputError
+from ..basics.errors import InputError, expect, located
 from ..display import as_csv
 from ..read.files import PathLike, write_whole
 from .canvas import SCREEN_DPI, Canvas, Part, frame
@@ -36,7 +37,8 @@ class Chart:
     fingerprint of `.data`: a changed value changes it, and a changed size or style does not.
 
     Attributes:
-        finding: What the chart says, which is its title.
+        finding: What the chart says.
+        title: The words above it: the finding, unless `title=` gave others.
         data: The table behind it.
         footer: Its assumptions.
         parts: Its panels from the top down, each with the function that draws its data.
@@ -47,6 +49,7 @@ class Chart:
         self, finding: str, data: pd.DataFrame, footer: str, parts: Sequence[Part], ax: Axes | None = None
     ) -> None:
         self.finding, self.data, self.footer, self.parts = finding, data, footer, parts
+        self.title, self._ax = finding, ax
         if ax is not None:
             self._draw_on(ax)
 
@@ -54,21 +57,34 @@ class Chart:
         if len(self.parts) > 1:
             raise InputError("ax: this chart has several panels, so it needs a figure of its own")
         self.figure = cast(Figure, ax.get_figure(root=True))
-        letters = int(ax.get_position().width * self.figure.get_figwidth() * 12)
         with styled():
             frame(ax, self.parts[0].panel)
             self.parts[0].draw(ax)
-            ax.set_title(wrap(self.finding, letters, 4), loc="left", size=11, pad=18)
-            note = wrap(self.footer, int(letters * 1.5), 8)
+            self._set_title(ax)
+            note = wrap(self.footer, int(self._letters(ax) * 1.5), 8)
             ax.annotate(
                 note, (0, 0), (0, -38), "axes fraction", "offset points", va="top", size=7, color=GREY
             )
+
+    def _letters(self, ax: Axes) -> int:
+        return int(ax.get_position().width * self.figure.get_figwidth() * 12)
+
+    def _set_title(self, ax: Axes) -> None:
+        ax.set_title(wrap(self.title, self._letters(ax), 4), loc="left", size=11, pad=18)
+
+    def _retitle(self, title: str) -> None:
+        self.title = title
+        if self._ax is None:
+            self.__dict__.pop("figure", None)
+        else:
+            with styled():
+                self._set_title(self._ax)
 
     @cached_property
     def figure(self) -> Figure:
         with styled():
             canvas = Canvas([part.panel for part in self.parts])
-            canvas.show(self.parts, self.finding, self.footer)
+            canvas.show(self.parts, self.title, self.footer)
         return canvas.figure
 
     def render(self, kind: str, dpi: float = 2 * SCREEN_DPI) -> bytes:
@@ -111,3 +127,22 @@ class Chart:
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         """Twice the pixels of the width that it is shown at, so that it is sharp on a Retina screen."""
         return self.render("png"), {"width": round(self.figure.get_figwidth() * SCREEN_DPI)}
+
+
+def with_title(draw: Callable[..., Chart]) -> Callable[..., Chart]:
+    """The same chart function, which also takes `title=`."""
+
+    @wraps(draw)
+    def titled(*arguments: object, title: str | None = None, **options: object) -> Chart:
+        with located("title"):
+            expect(title, str | None, "text")
+        chart = draw(*arguments, **options)
+        if title is not None:
+            chart._retitle(title)
+        return chart
+
+    signature = inspect.signature(draw)
+    title = inspect.Parameter("title", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=str | None)
+    in_order = sorted([*signature.parameters.values(), title], key=lambda parameter: parameter.kind)
+    titled.__signature__ = signature.replace(parameters=in_order)  # type: ignore[attr-defined]
+    return titled

@@ -1,19 +1,19 @@
-"""One scenario in a review, and its first screen: the verdict, the numbers, and what would flip it."""
+"""One scenario in a review: its verdict, the numbers behind it, and its costs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..basics import human, units
-from ..scenario.fields import PRICES
+from ..deadline import prices
+from ..scenario.fields import FIELDS, RENTAL_PRICES
 from ..scenario.hosts import SHORTAGES
 from ..scenario.scenario import Scenario
 from ..sizing import levers
-from ..sizing.headroom import headroom, macos_26_note
-from ..sizing.solve import IN_MEMORY, solve
+from ..sizing.headroom import headroom, macos_26_note, why_none
 from ..sizing.verdicts import bound
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _TONES = {"on time": "good", "at risk": "warn", "use fewer Macs": "warn", "late"
 
 class Case:
     def __init__(self, name: str, scenario: Scenario, actions: Actions | None) -> None:
-        self.name, self.scenario, self._actions = name, scenario, actions
+        self.name, self.scenario, self.actions = name, scenario, actions
         self.bound, self.headroom = bound(scenario), headroom(scenario)
 
     @cached_property
@@ -39,12 +39,12 @@ class Case:
     @cached_property
     def ranking(self) -> pd.DataFrame | None:
         # Where one of several links binds, the next question is always what a faster one would bring.
-        is_wanted = self._actions is None and self.forecast is not None and self.tight_link is not None
-        if not (self._actions or is_wanted):
+        is_wanted = self.actions is None and self.forecast is not None and self.tight_link is not None
+        if not (self.actions or is_wanted):
             return None
         from ..deadline.actions import rank
 
-        return rank(self.forecast or self.scenario, self._actions)
+        return rank(self.forecast or self.scenario, self.actions)
 
     @property
     def tight_link(self) -> tuple[str, str] | None:
@@ -100,15 +100,15 @@ class Case:
             if self.counts_every_download:
                 numbers["Data to move"] = human.size(b.results["total_transfer_bytes"])
             least_seconds = b.seconds if self.forecast is None else b.floor_seconds
-            numbers["Transfers take at least"] = human.duration(least_seconds)
+            numbers["Transfers take at least"] = self.show_time(least_seconds)
         else:
             numbers["Most that a Mac has"] = human.memory(self.headroom["available_memory_bytes"].max())
         if s.deadline_seconds:
-            numbers["Deadline"] = human.duration(s.deadline_seconds)
+            numbers["Deadline"] = self.show_time(s.deadline_seconds)
         if self.forecast is not None:
             summary = self.forecast.summary
-            numbers["Earliest finish at the given rates"] = human.duration(b.earliest_seconds)
-            numbers["Forecast finish, P90"] = human.duration(summary["p90_seconds"])
+            numbers["Earliest finish at the given rates"] = self.show_time(b.earliest_seconds)
+            numbers["Forecast finish, P90"] = self.show_time(self.figure_seconds)
             if s.deadline_seconds:
                 numbers["Odds of meeting it"] = human.odds(summary["on_time_probability"])
         if s.hosts.has_links and b.usable_workers:
@@ -116,103 +116,85 @@ class Case:
         return numbers
 
     @property
-    def missing_for_cost(self) -> list[str]:
-        """The rates and prices that a comparison of costs still needs."""
-        absent = [name for name in PRICES if getattr(self.scenario, name) is None]
-        return absent if self.scenario.has_throughput else [*levers.rate_fields(self.scenario), *absent]
-
-    def flips(self) -> Iterator[str]:
-        s, hosts = self.scenario, self.headroom
-        if not self.bound.usable_workers:
-            able = hosts[hosts["reason"].isin(SHORTAGES)]
-            if able.empty:
-                yield "The fleet would need a Mac that is known to have Apple silicon, memory and disk."
-                return
-            nearest = able.nsmallest(1, "lacks_bytes").iloc[0]
-            kind = units.SIZE if nearest["reason"] == "disk" else units.MEMORY
-            lacks = kind.limit(nearest["lacks_bytes"], up=True)
-            more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}
-            yield f"The nearest Mac, {nearest['host']}, needs {lacks} more {more[nearest['reason']]}."
-            yield f"A model that is {lacks} smaller would also do."
-            yield from self._cache_flips()
-            return
-        if self.forecast is not None:
-            yield from self._forecast_flips(self.forecast)
-            yield from self._earliest_flips()
-        elif s.deadline_seconds:
-            yield from self._bound_flips()
-        spare = hosts.loc[hosts["fits"], "headroom_bytes"]
-        last = f", and the last at {human.memory(spare.max())} more" if spare.max() > spare.min() else ""
-        who = "The first Mac drops out" if last else "No Mac can take it"
-        yield f"{who} if the model needs over {human.memory(spare.min())} more memory{last}."
-        yield from self._cache_flips()
-
-    def _cache_flips(self) -> Iterator[str]:
-        for name in IN_MEMORY if self.scenario.context_tokens else ():
-            if (limit := solve(self.scenario, name)).value is not None:
-                yield f"{limit}."
-
-    def _bound_flips(self) -> Iterator[str]:
-        s = self.scenario
-        if self.bound.verdict != "not ruled out":
-            if ways := self._ways():
-                yield f"Transfers, before any compute, would fit within the deadline with {ways}."
-            return
-        records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
-        assert link is not None
-        most = units.COUNT.limit(records or 0, up=False)
-        yield f"Transfers alone would miss the deadline above {most} records."
-        yield f"They would also miss it on a {self._link} slower than {units.LINK.limit(link, up=True)}."
-
-    def _earliest_flips(self) -> Iterator[str]:
-        if self.bound.verdict in ("too slow", "ruled out") and (ways := self._ways()):
-            yield f"The earliest finish would just meet the deadline with {ways}. Good odds take more."
+    def is_enough(self) -> bool:
+        return self.verdict in ("on time", "no deadline")
 
     @property
-    def _link(self) -> str:
-        return "shared link" if self.scenario.hosts.has_links else "link"
+    def is_open(self) -> bool:
+        """Whether only a throughput can decide."""
+        return self.forecast is None and self.verdict != "ruled out"
 
-    def _site_way(self, site: str) -> str | None:
-        """The fewest doublings of a site's link that would do, if any would."""
+    @property
+    def figure_name(self) -> str:
+        return "P90 finish" if self.forecast else "Least time for transfers"
+
+    @property
+    def figure_seconds(self) -> float:
+        """The time that the verdict sets against the deadline."""
+        return float(self.forecast.summary["p90_seconds"]) if self.forecast else self.bound.seconds
+
+    @property
+    def show_time(self) -> Callable[[float], str]:
+        if self.forecast is None:
+            return self.bound.show_time
+        times_seconds = (self.forecast.finish_seconds(0.5), self.figure_seconds)
+        return human.durations_beside(self.scenario.deadline_seconds, *times_seconds)
+
+    def money(self, amount: float) -> str:
+        return human.money(amount, self.scenario.currency)
+
+    @cached_property
+    def macs_cost(self) -> float:
+        """NaN where it is not known."""
+        if self.forecast is None:
+            return math.nan
+        from ..deadline.costs import electricity_cost
+
+        return electricity_cost(self.forecast) + self.scenario.setup_cost
+
+    @cached_property
+    def elsewhere_cost(self) -> float:
+        """Of the cheaper of renting and an API, or NaN."""
+        price = prices.best_offer(self.scenario).price_per_record
+        if self.forecast is None:
+            return price * prices.records_by_the_deadline(self.scenario)
+        from ..deadline.costs import records_to_pay_for
+
+        return price * records_to_pay_for(self.forecast)
+
+    @property
+    def missing_prices(self) -> list[str]:
+        return prices.missing_prices(self.scenario)
+
+    @property
+    def what_cost_lacks(self) -> str:
+        """The rates and prices that a comparison of costs still needs, in a sentence; or nothing."""
         s = self.scenario
-        for speed in (levers.site_links(s)[site] * 2**doublings for doublings in range(1, 11)):
-            faster = s.replace(sites=levers.sites_with(s, "link_bytes_per_second", {site: speed}))
-            if bound(faster).verdict == "not ruled out":
-                return f"the link of {site} at {human.link(speed)}"
-        return None
+        names = [*(() if s.has_throughput else levers.rate_fields(s)), *self.missing_prices]
+        if not names:
+            return ""
+        words = "; ".join(f"{FIELDS[name].label} ({name})" for name in names)
+        if set(RENTAL_PRICES) <= set(names):
+            words += ". An API's price (api_price_per_record) can stand in for renting"
+        return f"Costs cannot be compared, because this is missing: {words}"
 
-    def _ways(self) -> str:
-        """Each change that would alone bring a bound that misses the deadline within it."""
-        s, ways = self.scenario, []
-        if s.has_throughput and (scale := solve(s, "throughput_scale").value):
-            ways.append(f"rates {units.NUMBER.limit(scale / s.throughput_scale, up=True)} times as high")
-        if link := solve(s, "shared_bytes_per_second").value:
-            ways.append(f"a {self._link} of {units.LINK.limit(link, up=True)} or faster")
-        ways += filter(None, map(self._site_way, levers.tightest_sites(s)))
-        if s.output_tokens_per_record and (tokens := solve(s, "output_tokens_per_record").value):
-            ways.append(f"at most {human.plural(tokens, 'token')} out")
-        if records := solve(s, "records").value:
-            ways.append(f"at most {units.COUNT.limit(records, up=False)} records")
-        if workers := solve(s, "workers").value:
-            if not s.has_throughput:
-                ways.append(f"only the first {human.plural(workers, 'Mac')}")
-            elif workers > s.workers:
-                ways.append(human.plural(workers, "Mac"))
-        if (cached := solve(s, "cached_workers").value) is not None:
-            ways.append(f"the model already on {human.plural(cached, 'Mac')}")
-        return ", or with ".join(ways)
-
-    def _forecast_flips(self, result: "Forecast") -> Iterator[str]:
-        p90 = result.summary["p90_seconds"]
-        if p90 < math.inf and self.scenario.deadline_seconds:
-            enough = units.DURATION.limit(p90, up=True)
-            if self.verdict == "on time":
-                yield f"It stays on time down to a deadline of {enough}."
-            else:
-                yield f"It would be on time with a deadline of {enough}."
-        if self.ranking is not None and self.verdict != "on time":
-            for label, row in self.ranking[self.ranking["verdict"] == "on time"].head(3).iterrows():
-                yield f"{label}: on time, with a P90 of {human.duration(row['p90_seconds'])}."
+    @property
+    def nearest_mac(self) -> str:
+        """Where no Mac can take the model, what the nearest lacks. One short only of disk has the memory."""
+        short = self.headroom[self.headroom["reason"].isin(SHORTAGES)]
+        if self.bound.usable_workers or short.empty:
+            return ""
+        if why_none(self.scenario)[0] == "disk":
+            short = short[short["reason"] == "disk"]
+        if short.empty:
+            return ""
+        nearest = short.nsmallest(1, "lacks_bytes").iloc[0]
+        kind = units.SIZE if nearest["reason"] == "disk" else units.MEMORY
+        more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}[
+            nearest["reason"]
+        ]
+        lacks = kind.limit(nearest["lacks_bytes"], up=True)
+        return f"The nearest Mac, {nearest['host']}, needs {lacks} more {more}."
 
     def questions(self) -> Iterator[str]:
         """The inputs that would answer more."""
@@ -231,5 +213,7 @@ class Case:
             yield "An inventory (fleet) would show which of your Macs can take the model, and when."
         if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:
             yield "Peak memory measured on one Mac (extra_memory_bytes) would replace the default allowance."
-        if self.forecast is not None and self.missing_for_cost == list(PRICES):
-            yield "Prices for electricity and a rented GPU would show which is cheaper."
+        if s.every_seconds:
+            yield "This is one round of the job. A plan would show whether the Macs make every round."
+        if s.currency is None and not (math.isnan(self.macs_cost) and math.isnan(self.elsewhere_cost)):
+            yield "Amounts are in the currency of the prices given. Name it (currency) to have it shown."

@@ -1,19 +1,27 @@
 """Put a review together and write it."""
 
+import re
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
-import pandas as pd
 
-from .. import plot
 from ..basics.errors import InputError, located
-from ..read.files import PathLike, write_whole
+from ..display import as_csv
+from ..read.files import PathLike, as_path, write_whole
 from ..scenario.scenario import Scenario, as_scenario
-from . import sections
-from .case import Actions, Case
+from . import pages, sections
+from .assumptions import assumptions
+from .case import Actions
+from .growth import read_growth
+from .previous import PAGE_SUFFIXES, read_previous
+from .written import Review, fingerprint
+
+if TYPE_CHECKING:
+    from ..deadline.plans import Plan
 
 MOST_SCENARIOS = 16
 
@@ -31,50 +39,81 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"address": _data_address}
+    environment.filters |= {"address": _data_address, "csv": as_csv}
     return environment.get_template("review.html")
 
 
+class _FileNames:
+    """A name of its own for each download of a page."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+
+    def __call__(self, *words: str) -> str:
+        stem = "-".join(re.findall(r"\w+", " ".join(words).replace("'", "").lower()))[:80]
+        self._counts[stem] += 1
+        return stem if self._counts[stem] == 1 else f"{stem}.{self._counts[stem]}"
+
+
+def _named(scenarios: object) -> dict[str, Scenario]:
+    named: Mapping[object, object] = {"": scenarios}
+    if isinstance(scenarios, Mapping) and all(isinstance(s, Scenario | Mapping) for s in scenarios.values()):
+        named = scenarios
+    if not 0 < len(named) <= MOST_SCENARIOS:
+        raise InputError(f"a review takes 1 to {MOST_SCENARIOS} scenarios, not {len(named)}")
+    checked = {}
+    for name, scenario in named.items():
+        with located(name or "scenario"):
+            checked[str(name)] = as_scenario(scenario)
+    return checked
+
+
+def _as_plan(value: object) -> "Plan | None":
+    if isinstance(value, Scenario | Mapping):
+        return None
+    from ..deadline.plans import Plan  # Numba loads only for a review that needs it
+
+    return value if isinstance(value, Plan) else None
+
+
 def review(
-    scenarios: Scenario | Mapping[str, object],
+    scenarios: "Scenario | Mapping[str, object] | Plan",
     path: PathLike,
     *,
     simulation: object = None,
     actions: Actions | None = None,
     title: str = "Capacity review",
-) -> Path:
-    """Write the capacity review of one Scenario, or of `{name: Scenario}` side by side, as one HTML file.
+    previous: object = None,
+    growth: str | None = None,
+) -> Review:
+    """Write the review of one Scenario, of `{name: Scenario}` as candidates, or of a plan, as one HTML file.
 
     `simulation` is a result of `simulate`, `compare` or `tune`, or a list of them. `actions` are changes
-    to rank, as for `rank`. The file holds each scenario and each chart's data, and needs no network.
+    to rank, as for `rank`. `previous` is last time's review, scenario file or Scenario, or those by name.
+    `growth`, such as "7%/month", is that of the records.
+    The file holds each scenario and each chart's data, and needs no network. The result is its path.
     """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
+    if as_path(path).suffix.lower() not in PAGE_SUFFIXES:
         raise InputError(f"{path}: a review is an .html file; print it from a browser for a PDF")
-    several = isinstance(scenarios, Mapping) and all(
-        isinstance(s, Scenario | Mapping) for s in scenarios.values()
-    )
-    named = dict(scenarios) if several and isinstance(scenarios, Mapping) else {"": scenarios}
-    if not 0 < len(named) <= MOST_SCENARIOS:
-        raise InputError(f"a review takes 1 to {MOST_SCENARIOS} scenarios, not {len(named)}")
-    cases, bodies = [], []
-    for name, scenario in named.items():
-        with located(name or "scenario"):
-            cases.append(case := Case(str(name), as_scenario(scenario), actions))
-            bodies.append([section for make in sections.SECTIONS for section in make(case)])
-    shared = []
-    if len(cases) > 1:
-        shared.append(
-            sections.Section(
-                "Which Macs can run which", "Bound", [plot.fleet({c.name: c.scenario for c in cases})]
-            )
+    plan = _as_plan(scenarios)
+    named = plan.scenarios if plan else _named(scenarios)
+    if plan and actions:
+        raise InputError(
+            "actions: are ranked for one job; plan the changed jobs, and give this plan as previous"
         )
+    with located("growth"):
+        rate = None if growth is None else read_growth(growth)
+    with located("previous"):
+        before = None if previous is None else read_previous(previous, list(named), plan is not None)
+    scaling = [] if simulation is None else [sections.scaling(simulation)]
+    page = pages.plan_page(plan, before, rate) if plan else pages.cases_page(named, actions, before, rate)
     html = _template().render(
         title=title,
-        cases=cases,
-        bodies=bodies,
-        side_by_side=pd.DataFrame([case.numbers for case in cases]).fillna("–"),
-        shared=shared,
-        scaling=[] if simulation is None else [sections.scaling(simulation)],
-        assumptions=[[sections.assumptions(case), *sections.inventory(case)] for case in cases],
+        page=page,
+        scaling=scaling,
+        assumptions={name: assumptions(name, s) for name, s in named.items()},
+        file_name=_FileNames(),
     )
-    return write_whole(path, html.encode())
+    written = Review(write_whole(path, html.encode()))
+    written.verdict, written.fingerprint = page.verdict, fingerprint(html)
+    return written

@@ -1,24 +1,18 @@
 """The review's sections. To add one, write a function here and list it in SECTIONS."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from .. import plot
 from ..basics import human
-from ..basics.errors import InputError, listed
+from ..basics.errors import InputError
 from ..display import readable
-from ..plot import footers
 from ..plot.chart import Chart
-from ..plot.style import shorten
-from ..read.readings import reading
-from ..scenario.demand import RATES, TOKEN_RATES
-from ..scenario.fields import COST_FIELDS, FIELDS, FORECAST_FIELDS, PRICES
-from ..scenario.scenario import Scenario
-from ..scenario.sites import Site
+from ..scenario.fields import COST_FIELDS
+from ..sizing.headroom import why_none
+from ..sizing.solve import IN_MEMORY, solve
 from .case import Case
 
 _MOST_LISTED = 12
@@ -31,10 +25,16 @@ class Section:
     charts: Sequence[Chart] = ()
     text: str = ""
     table: pd.DataFrame | None = None
+    data: pd.DataFrame | None = None  # to download, where the table only sums it up
+    bears: bool = False  # on the decision; the others fold away
 
 
 def memory(case: Case) -> Iterator[Section]:
-    yield Section("Memory headroom", "Bound", [plot.headroom(case.scenario)])
+    s = case.scenario
+    limits = [solve(s, name) for name in IN_MEMORY if s.context_tokens]
+    text = " ".join(f"{limit}." for limit in limits if limit.value is not None)
+    binds = not case.bound.usable_workers and why_none(s)[0] == "memory"
+    yield Section("Memory headroom", "Bound", [plot.headroom(s)], text, bears=binds)
 
 
 def fleet(case: Case) -> Iterator[Section]:
@@ -48,7 +48,8 @@ def fleet(case: Case) -> Iterator[Section]:
     text = f"{human.plural(len(out), 'Mac')} cannot take the model." if len(out) else ""
     if len(out) > _MOST_LISTED:
         text += f" These {_MOST_LISTED} come nearest; the headroom chart's data lists them all."
-    yield Section("The fleet", "Bound", [plot.fleet(case.scenario)], text, table if len(out) else None)
+    charts, bears = [plot.fleet(case.scenario)], not case.bound.usable_workers
+    yield Section("The fleet", "Bound", charts, text, table if len(out) else None, bears=bears)
 
 
 def transfers(case: Case) -> Iterator[Section]:
@@ -62,36 +63,36 @@ def transfers(case: Case) -> Iterator[Section]:
         yield Section("Where the bytes go", "Bound", text=text)
     time = "the earliest finish" if s.has_throughput else "transfer time"
     against = " against the deadline" if s.deadline_seconds else ""
-    yield Section(f"{time.capitalize()}{against}", "Bound", [plot.bound(s)])
+    yield Section(f"{time.capitalize()}{against}", "Bound", [plot.bound(s)], bears=case.forecast is None)
     yield Section(f"What matters most to {time}", "Bound", [plot.sensitivity(s)])
 
 
 def finish(case: Case) -> Iterator[Section]:
     if (result := case.forecast) is not None and result.job is not None:
-        lost_seconds, charts = result.summary["lost_seconds"], [plot.burndown(result), plot.times(result)]
+        lost_seconds = result.summary["lost_seconds"]
         lost = f"Tasks cut short waste {human.duration(lost_seconds)} of Mac time in a mean run."
-        yield Section("When it finishes", "Forecast", charts, lost if lost_seconds else "")
+        yield Section("When it finishes", "Forecast", [plot.burndown(result)], bears=True)
+        yield Section("Where the time goes", "Forecast", [plot.times(result)], lost if lost_seconds else "")
         if case.scenario.hosts.has_links:
-            yield Section("Sites and links", "Forecast", [plot.sites(result)])
+            yield Section(
+                "Sites and links", "Forecast", [plot.sites(result)], bears=bool(result.binding_link)
+            )
     if case.ranking is not None:
-        yield Section("What to change first", "Forecast", [plot.actions(case.ranking)])
+        yield Section("What to change first", "Forecast", [plot.actions(case.ranking)], bears=True)
 
 
 def money(case: Case) -> Iterator[Section]:
-    if not (set(PRICES) & set(case.scenario.given) and case.bound.usable_workers):
+    if not (set(COST_FIELDS) & set(case.scenario.given) and case.bound.usable_workers):
         return
-    if case.forecast is None or case.missing_for_cost:
-        absent = listed(f"{FIELDS[name].label} ({name})" for name in case.missing_for_cost)
-        yield Section("Cost", "Forecast", text=f"Cost is not known, because this is missing: {absent}.")
+    if case.forecast is None or case.what_cost_lacks:
+        yield Section("Cost", "Forecast", text=f"{case.what_cost_lacks}.")
         return
     from ..deadline.costs import cost
 
-    yield Section(
-        "Cost", "Forecast", text=f"{cost(case.forecast)}. Amounts are in the currency of the prices given."
-    )
+    yield Section("Cost", "Forecast", text=f"{cost(case.forecast)}.", bears=True)
 
 
-SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (finish, money, memory, fleet, transfers)
+SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (money, finish, memory, fleet, transfers)
 
 
 def scaling(simulation: object) -> Section:
@@ -113,63 +114,3 @@ def scaling(simulation: object) -> Section:
                 f"simulation: expected a result of simulate, compare or tune, not {type(item).__name__}"
             )
     return Section("Autoscaling", "Simulation", charts)
-
-
-def _value(s: Scenario, name: str) -> str | None:
-    """A field in words, also where each Mac has its own."""
-    if name == "schedule" and name not in s.given:
-        return footers.schedules(s)
-    if name == "attendance":
-        return footers.attendance(s) or "every window"
-    if name in RATES and s.source(name) == "the fleet":
-        return "as listed for each Mac"
-    if name == "concurrent_records" and s.context_tokens is None:
-        return None
-    return s.shown(name)
-
-
-def _fleet_rows(s: Scenario) -> Iterator[tuple[str, str, str, str]]:
-    """Each site, and what the Macs have that no one field holds."""
-    hosts = s.hosts
-    for name, site in (s.sites or {}).items():
-        macs = human.plural(int((hosts.site == name).sum()), "Mac")
-        yield f"Site {shorten(name)}", f"{macs}; {Site(**site)}".removesuffix("; "), "given", "sites"
-    if own := footers.own_links(s):
-        yield "Macs' own links", own, "the fleet", "link_bytes_per_second"
-    if hosts.timezone.any():
-        zones = Counter(zone or s.timezone or "the start's" for zone in hosts.timezone).most_common()
-        words = listed(f"{zone} ({count:,})" for zone, count in zones)
-        yield "Schedules are local to", words, "the fleet and its sites", "timezone"
-    rates = s.resolved.usable_macs.records_per_second
-    if set(s.resolved.rate_fields) & set(TOKEN_RATES) and len(rates := rates[~np.isnan(rates)]):
-        yield "Records per Mac", human.span(rates, human.rate), "the tokens and their rates", ""
-
-
-def assumptions(case: Case) -> Section:
-    s = case.scenario
-    rows: list[tuple[str, str, str, str]] = []
-    unused: tuple[str, ...] = () if case.forecast else FORECAST_FIELDS
-    if case.missing_for_cost:
-        unused += COST_FIELDS
-    for name, field in FIELDS.items():
-        if name == "sites":
-            rows += _fleet_rows(s)
-        elif (shown := _value(s, name)) and (name in s.given or name not in unused):
-            rows.append((field.label, shown, s.source(name), name))
-    table = pd.DataFrame(rows, columns=["Assumption", "Value", "Source", "Field"])
-    return Section(
-        f"Inputs of {case.name}" if case.name else "Inputs",
-        "",
-        text=footers.memory_rule(s),
-        table=table,
-    )
-
-
-def inventory(case: Case) -> Iterator[Section]:
-    """Which column was taken for what."""
-    if "fleet" not in case.scenario.given:
-        return
-    read = reading(case.scenario)
-    unused = [f"Not used: {listed(read.unused, 40)}."] if read.unused else []
-    table = pd.DataFrame(list(read.taken.items()), columns=["Column", "Read as"])
-    yield Section("How the inventory was read", "", text=" ".join([*unused, *read.notes]), table=table)

@@ -1,5 +1,6 @@
 """A fleet inside a Scenario: a private copy of an inventory that compares by value."""
 
+import hashlib
 import inspect
 import json
 from collections.abc import Collection, Mapping
@@ -139,6 +140,12 @@ class Fleet:
     def _identity(self) -> str:
         return json.dumps(self.rows(), sort_keys=True)
 
+    @cached_property
+    def digest(self) -> str:
+        """Of the contents, without the last bits of floats, in which platforms differ."""
+        rows = json.loads(self._identity, parse_float=lambda text: f"{float(text):.9g}")
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:12]
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -149,7 +156,7 @@ class Fleet:
         return hash(self._identity)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} hosts>"
+        return f"<{len(self):,} hosts, contents {self.digest}>"
 
 
 def _plain(cell: object) -> object:

@@ -1,13 +1,13 @@
 """The Scenario: one job on one set of Macs."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import Any, Self
 
-from ..basics import human
+from ..basics import human, units
 from ..basics.arrays import Array
 from ..basics.errors import InputError, located, refuse
 from ..basics.fields import REQUIRED, Values
@@ -134,13 +134,20 @@ class Scenario(ScenarioFields):
 
     def save(self, path: PathLike) -> Path:
         """Write a JSON or TOML file that stands alone: it holds the fleet and the model's sizes."""
-        return files.write_fields(path, self._in_order())
+        return files.write_fields(path, self.as_given)
 
     def as_json(self) -> str:
         """What `save` would write to a .json file."""
-        return files.as_text(self._in_order(), ".json")
+        return files.as_text(self.as_given, ".json")
 
-    def _in_order(self) -> Values:
+    def taking(self, names: Collection[str], other: "Scenario") -> Self:
+        """A copy with these fields as `other` gives them. Unlike `replace`, it drops nothing else."""
+        kept = {name: value for name, value in self._given.items() if name not in names}
+        return self._copy_of(kept | {name: other._given[name] for name in names if name in other._given})
+
+    @property
+    def as_given(self) -> Values:
+        """The fields that were given, as they are stored."""
         return {name: self._given[name] for name in self.given}
 
     def source(self, name: str) -> str:
@@ -168,7 +175,11 @@ class Scenario(ScenarioFields):
         """A field's value in human units, or None if it has none."""
         if (value := self._values[name]) is None:
             return None
-        text = human.plural(len(value), "host") if name == "fleet" else self.fields[name].show(value)
+        if name == "fleet":
+            return f"{human.plural(len(value), 'host')} (contents {value.digest})"
+        if self.fields[name].kind is units.PRICE:
+            return human.money(value, self.currency, digits=12)
+        text = self.fields[name].show(value)
         return (
             f"{self._given[name]} ({text})"
             if name == "deadline_seconds" and self.deadline_is_a_moment

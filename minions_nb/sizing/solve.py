@@ -145,12 +145,14 @@ class _Question:
         )
         if at_best.hosts.has_links:
             cause += f", on {binding_link(at_best, links)}"
-        shown, time = Scenario.fields[self.field].show(best), human.duration(seconds)
+        show = human.durations_beside(self.deadline_seconds, seconds)
+        shown, time = Scenario.fields[self.field].show(best), show(seconds)
+        deadline = f"the {show(self.deadline_seconds)} deadline"
         if not self.s.has_throughput:
-            return f"even {shown} needs {time} on the link, past {self.deadline}; {cause}"
+            return f"even {shown} needs {time} on the link, past {deadline}; {cause}"
         if links.seconds < seconds / 2:
             cause = "the Macs' rates and schedules bind"
-        return f"no value is enough. At best the earliest finish is {time}, past {self.deadline}; {cause}"
+        return f"no value is enough. At best the earliest finish is {time}, past {deadline}; {cause}"
 
 
 def _most_allowed(s: Scenario, field: str) -> int:

@@ -1,6 +1,7 @@
 """What a bound lets us say about one scenario."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,15 +56,21 @@ class Bound:
         return "use fewer Macs" if self.seconds > deadline_seconds else "not ruled out"
 
     @property
+    def show_time(self) -> Callable[[float], str]:
+        times_seconds = (self.floor_seconds, self.earliest_seconds if self.has_rates else self.seconds)
+        return human.durations_beside(self.scenario.deadline_seconds, *times_seconds)
+
+    @property
     def finding(self) -> str:
         s = self.scenario
         if not self.usable_workers:
             return f"Ruled out: {why_none(s)[1]}"
         where = f". What binds is {self.binding_link}" if s.hosts.has_links else ""
-        least, floor = (f"at least {human.duration(t)}" for t in (self.seconds, self.floor_seconds))
+        show = self.show_time
+        least, floor = (f"at least {show(t)}" for t in (self.seconds, self.floor_seconds))
         if s.has_throughput:
             least = floor
-        deadline = f"the {human.duration(s.deadline_seconds or 0)} deadline"
+        deadline = f"the {show(s.deadline_seconds or 0)} deadline"
         if self.has_rates and self.verdict != "ruled out":
             return self._finding_at_rates(deadline) + self._hope_in_the_error()
         everyone = f"with all {self.usable_workers:,}"
@@ -80,7 +87,7 @@ class Bound:
             if self.scenario.resolved.usable_macs.are_ever_free().any():
                 return "Too slow at the given rates: new records arrive faster than the Macs can do them"
             return "Never finishes: the schedule leaves no Mac available"
-        earliest = f"the earliest finish is {human.duration(self.earliest_seconds)}"
+        earliest = f"the earliest finish is {self.show_time(self.earliest_seconds)}"
         return {
             "fits": f"At the given rates, {earliest}",
             "not ruled out": f"Not ruled out: at the given rates {earliest}, within {deadline}",

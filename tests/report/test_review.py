@@ -20,7 +20,7 @@ def words(page):
 
 
 def first_screen(page):
-    return words(page.partition("<section>")[0])
+    return words(re.split("<section>|<h2>", page)[0])
 
 
 def attached(page, media_type):
@@ -40,10 +40,9 @@ def test_ten_bare_fields(review, write):
         "records_per_second",
     ):
         assert said in first_screen(page)
-    assert len(attached(page, "image/svg+xml")) == len(attached(page, "text/csv")) == 4
-    assert (
-        pd.read_csv(io.BytesIO(attached(page, "text/csv")[0]))["headroom_bytes"].tolist() == [2 * 10**9] * 4
-    )
+    assert len(set(attached(page, "image/svg+xml"))) == len(attached(page, "text/csv")) == 4
+    headroom = pd.read_csv(io.BytesIO(attached(page, "text/csv")[1]))
+    assert headroom["headroom_bytes"].tolist() == [2 * 10**9] * 4
     assert mn.read_scenario(write("s.json", *attached(page, "application/json"))) == FOUR
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page))
 
@@ -87,8 +86,12 @@ def test_several_scenarios_side_by_side_under_their_names_as_typed(review):
     }
     page = review(scenarios, title=AWKWARD_NAMES[0])
     assert "<script" not in page
-    assert re.search(r"\s+".join(map(re.escape, AWKWARD_NAMES)), first_screen(page))
-    assert re.search(r"Ruled out\s+Use fewer Macs\s+Not ruled out\s+Fits in memory", first_screen(page))
+    for name, verdict in zip(AWKWARD_NAMES, ("Ruled out", "Use fewer", "Not ruled", "Fits in"), strict=True):
+        assert re.search(rf"{re.escape(name)}\s+{verdict}", first_screen(page))
+    assert "To choose, measure each one's throughput" in first_screen(page)
+    assert "Each candidate gets the whole fleet" in first_screen(page)
+    names = re.findall(r'download="([^"]*)', page)
+    assert len(names) == len(set(names)) > 30
 
 
 def test_a_failed_review_leaves_the_earlier_file_whole(review, tmp_path):
@@ -128,7 +131,9 @@ def test_no_answer_beside_a_forecast_disagrees_with_it(review):
 def test_a_job_that_is_too_slow_is_told_what_would_bring_its_finish_in(review):
     late = FOUR.replace(available_memory_bytes="8 GB", records_per_second=97, deadline_seconds="30 min")
     screen = first_screen(review(late))
-    scale, workers = re.search(r"with rates ([\d.]+) times as high.* with (\d+) Macs", screen).groups()
-    for change in ({"throughput_scale": scale}, {"workers": workers}):
-        assert 1500 < mn.budget(late.replace(**change))["earliest_finish_seconds"].item() <= 1800
-    assert "Transfers, before any compute" not in screen
+    scale, workers = re.search(r"(?s)with rates ([\d.]+) times as high.* with (\d+) Macs", screen).groups()
+    records = re.search(r"at most (\S+) records", screen)[1]
+    for change in ({"throughput_scale": scale}, {"workers": workers}, {"records": records}):
+        result = mn.forecast(late.replace(**change))
+        assert result.verdict == "on time" and result.summary["p90_seconds"] > 1500
+    assert "link" not in screen and "more memory" not in screen

@@ -1,0 +1,200 @@
+"""What would flip a verdict. Each change is checked by a forecast, or else by the bound."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ..basics import human, units
+from ..basics.errors import InputError
+from ..scenario.scenario import Scenario
+from ..sizing import levers
+from ..sizing.headroom import why_none
+from ..sizing.solve import IN_MEMORY, solve
+from ..sizing.verdicts import bound, rate_factor
+from .case import Case
+
+_MOST_FLIPS = 4
+_MARGINS = (1, 1.1, 1.25, 1.5, 2, 4)  # over the least that the bound allows
+_MOST_SIZES = 6  # of a smaller model, that are tried
+
+
+class Trial(NamedTuple):
+    words: str
+    changes: Mapping[str, object]
+
+
+Ladder = Iterable[Trial]  # ever larger changes to one input
+
+
+def is_enough(s: Scenario) -> bool:
+    """On time or, without a throughput, not ruled out."""
+    if bound(s).verdict not in ("fits", "not ruled out"):
+        return False
+    if not s.has_throughput:
+        return True
+    from ..deadline import forecasts, inverse  # Numba loads only for a review that needs it
+
+    return inverse.is_on_time(s) if s.deadline_seconds else forecasts.forecast(s).verdict != "late"
+
+
+def flips(case: Case) -> list[str]:
+    s = case.scenario
+    if case.verdict in ("on time", "no deadline", "not ruled out", "fits in memory"):
+        return list(_margins(case))
+    if not case.bound.usable_workers:
+        ladders = _ways_to_fit(case)
+    else:
+        ladders = _ways_at_the_odds(case) if case.forecast else _ways_within_the_bound(s)
+    if s.has_throughput:
+        opening = "It would be on time" if s.deadline_seconds else "It would finish"
+    else:
+        opening = "It would not be ruled out" if case.verdict == "ruled out" else "Transfers would fit"
+    found = filter(None, (_first_that_flips(s, ladder) for ladder in ladders))
+    lines = [f"{opening} with {words}." for words in islice(found, _MOST_FLIPS)]
+    return lines or ["No one change that was tried is enough."]
+
+
+def _first_that_flips(s: Scenario, ladder: Ladder) -> str | None:
+    try:
+        return next((trial.words for trial in ladder if is_enough(s.replace(**trial.changes))), None)
+    except InputError:  # such as a Mac that now fits, and has no rate: the change cannot be checked
+        return None
+
+
+def _margins(case: Case) -> Iterator[str]:
+    """How far a job that is not in trouble is from it."""
+    s = case.scenario
+    if case.forecast and s.deadline_seconds:
+        from ..deadline.inverse import most_records
+
+        yield f"It stays on time down to a deadline of {_least_deadline(case)}."
+        if (records := most_records(s).value) and records >= s.records:
+            yield f"It stays on time up to {units.COUNT.limit(records, up=False)} records."
+    elif s.deadline_seconds:
+        records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
+        assert link is not None
+        most = units.COUNT.limit(records or 0, up=False)
+        yield f"Transfers alone would miss the deadline above {most} records."
+        yield f"They would also miss it on a {_link(s)} slower than {units.LINK.limit(link, up=True)}."
+    spare_bytes = case.headroom.loc[case.headroom["fits"], "headroom_bytes"].max()
+    spare = units.MEMORY.limit(spare_bytes, up=True)
+    yield f"No Mac can take it if the model needs over {spare} more memory."
+
+
+def _least_deadline(case: Case) -> str:
+    return units.DURATION.limit(case.figure_seconds, up=True)
+
+
+def _link(s: Scenario) -> str:
+    return "shared link" if s.hosts.has_links else "link"
+
+
+def _ways_to_fit(case: Case) -> Iterator[Ladder]:
+    s, hosts, cause = case.scenario, case.headroom, why_none(case.scenario)[0]
+    reasons = ["disk"] if cause == "disk" else ["memory", "GPU limit"]
+    lacks_bytes = np.unique(hosts.loc[hosts["reason"].isin(reasons), "lacks_bytes"])
+    if not len(lacks_bytes):
+        return
+    steps = np.linspace(0, len(lacks_bytes) - 1, _MOST_SIZES).astype(int)
+    cuts_bytes = np.unique(lacks_bytes[steps]).tolist()
+    if cause == "disk":
+        yield _smaller("a model download", s, "model_download_bytes", cuts_bytes)
+        return
+    yield _smaller("a model in memory", s, "model_resident_bytes", cuts_bytes)
+    yield _smaller("working memory", s, "extra_memory_bytes", cuts_bytes)
+    for name in IN_MEMORY if s.context_tokens else ():
+        if (value := solve(s, name).value) and value < math.inf:
+            yield [Trial(f"{Scenario.fields[name].label.lower()} cut to {value:,}", {name: value})]
+
+
+def _smaller(what: str, s: Scenario, name: str, cuts_bytes: list[int]) -> Ladder:
+    kind = Scenario.fields[name].kind
+    assert kind
+    for cut_bytes in cuts_bytes:
+        if cut_bytes < getattr(s, name):
+            size = kind.limit(getattr(s, name) - cut_bytes, up=False)
+            yield Trial(f"{what} of at most {size}", {name: size})
+
+
+def _faster_link(s: Scenario) -> Ladder:
+    if s.deadline_seconds and (least := solve(s, "shared_bytes_per_second").value):
+        for margin in _MARGINS:
+            speed = units.LINK.limit(margin * max(least, s.shared_bytes_per_second), up=True)
+            yield Trial(f"a {_link(s)} of {speed} or faster", {"shared_bytes_per_second": speed})
+
+
+def _faster_site(s: Scenario, site: str) -> Ladder:
+    for factor in (2, 4, 10, 100, 1000):
+        speed = human.link(factor * levers.site_links(s)[site])
+        sites = levers.sites_with(s, "link_bytes_per_second", {site: speed})
+        yield Trial(f"the link of {site} at {speed}", {"sites": sites})
+
+
+def _links(s: Scenario) -> list[Ladder]:
+    return [_faster_link(s), *(_faster_site(s, site) for site in levers.tightest_sites(s))]
+
+
+def _fewer_records(records: float | None) -> Ladder:
+    if records:
+        most = units.COUNT.limit(records, up=False)
+        yield Trial(f"at most {most} records", {"records": most})
+
+
+def _ways_within_the_bound(s: Scenario) -> Iterator[Ladder]:
+    if workers := solve(s, "workers").value:
+        yield [Trial(f"only the first {human.plural(workers, 'Mac')}", {"workers": workers})]
+    yield from _links(s)
+    yield _fewer_records(solve(s, "records").value)
+    if cached := solve(s, "cached_workers").value:
+        yield [Trial(f"the model already on {human.plural(cached, 'Mac')}", {"cached_workers": cached})]
+    deadline = units.DURATION.limit(bound(s).seconds, up=True)
+    yield [Trial(f"a deadline of {deadline}", {"deadline_seconds": deadline})]
+
+
+def _higher_rates(s: Scenario) -> Ladder:
+    from ..deadline.forecasts import ON_TIME_ODDS
+
+    if least := solve(s, "throughput_scale").value if s.deadline_seconds else s.throughput_scale:
+        factor = max(1.02, least / s.throughput_scale / rate_factor(s.throughput_error, ON_TIME_ODDS))
+        for margin in _MARGINS:
+            times = units.NUMBER.limit(margin * factor, up=True)
+            scale = s.throughput_scale * units.NUMBER.parse(times)
+            yield Trial(f"rates {times} times as high", {"throughput_scale": scale})
+
+
+def _more_macs(s: Scenario) -> Ladder:
+    if s.deadline_seconds and s.workers != s.listed_macs and (least := solve(s, "workers").value):
+        for margin in _MARGINS:
+            workers = math.ceil(margin * max(least, s.workers + 1))
+            workers = min(workers, s.listed_macs or workers)
+            yield Trial(human.plural(workers, "Mac"), {"workers": workers})
+
+
+def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
+    """The deadline, the user's own actions, what eases the cause that binds, and a smaller job."""
+    from ..deadline.actions import usual_actions
+    from ..deadline.inverse import best_task_size, most_records
+
+    s, result = case.scenario, case.forecast
+    assert result
+    if s.deadline_seconds and case.figure_seconds < math.inf:
+        yield [Trial(f"a deadline of {_least_deadline(case)}", {"deadline_seconds": _least_deadline(case)})]
+    yield (Trial(f"this change: {label}", changes) for label, changes in (case.actions or {}).items())
+    if result.job is None:
+        yield [Trial("Macs that are always free", {"schedule": "always"})]
+        return
+    if result.bottleneck == "link":
+        yield from _links(s)
+    elif result.bottleneck == "task size" and (size := best_task_size(s).value):
+        yield [Trial(f"tasks of {human.plural(size, 'record')}", {"records_per_task": size})]
+    else:
+        yield _higher_rates(s)
+        yield _more_macs(s)
+    if s.deadline_seconds:
+        yield _fewer_records(most_records(s).value)
+    for label, changes in usual_actions(result).items():
+        if not changes.keys() & {"sites", "shared_bytes_per_second"}:
+            yield [Trial(f"this change: {label}", changes)]

@@ -1,0 +1,33 @@
+"""What `review` returns: the path of the page, which shows its verdict."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+# Before Python 3.12, only the platform's own class of path can be subclassed.
+if TYPE_CHECKING:
+    _Path = Path
+else:
+    _Path = type(Path())
+
+
+class Review(_Path):
+    """A path. Its text form, which nbval compares, is the verdict and a fingerprint; `str` is the path.
+
+    Attributes:
+        verdict: The decision, and the answer behind it.
+        fingerprint: Of the page's words and its charts' data.
+    """
+
+    verdict = ""  # a path made from this one, such as its parent, has none
+    fingerprint = ""
+
+    def __repr__(self) -> str:
+        return f"{self.verdict} [{self.name} {self.fingerprint}]" if self.verdict else repr(Path(self))
+
+
+def fingerprint(html: str) -> str:
+    """Without styles, pictures and files, which hold floats' last bits. Each chart states its own."""
+    said = re.sub(r'(?s)<(style|pre)>.*?</\1>|"data:[^"]*"', "", html)
+    return hashlib.sha256(" ".join(said.split()).encode()).hexdigest()[:12]
