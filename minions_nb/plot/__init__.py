@@ -1,7 +1,6 @@
 """A function per chart. Each returns a `Chart` and takes `title=`; those with one panel also take `ax=`."""
 
 from .autoscaling import frontier, policies
-from .autoscaling import frontier, policies, trace
 from .chart import with_title
 from .fleets import fleet, placement
 from .forecasting import actions, burndown, macs, times

@@ -64,6 +64,12 @@ def pick(cases: Sequence[Case]) -> Decision:
     if able:
         best, why = _best_of(able)
         reasons = [why, *([f"To weigh {names} too, measure {rates}"] if unmeasured else [])]
+        in_one_currency = [c for c in cases if c.scenario.currency == best.scenario.currency]
+        if cheaper := [c for c in in_one_currency if c.elsewhere_cost < decide(best).cost - 1e-9]:
+            other = min(cheaper, key=lambda c: c.elsewhere_cost)
+            reasons.append(
+                f"Away from the Macs, {other.name} would cost only {other.money(other.elsewhere_cost)}"
+            )
         return _picked(best, reasons)
     if len(unmeasured) == 1:
         reason = f"Measure its throughput on one Mac ({rates}) to know whether it is fast enough"

@@ -11,9 +11,10 @@ from ..basics import human, units
 from ..basics.errors import InputError
 from ..scenario.scenario import Scenario
 from ..sizing import levers
+from ..sizing.formulas import rate_factor
 from ..sizing.headroom import why_none
 from ..sizing.solve import IN_MEMORY, solve
-from ..sizing.verdicts import bound, rate_factor
+from ..sizing.verdicts import bound
 from .case import Case
 
 _MOST_FLIPS = 4
