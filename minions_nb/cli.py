@@ -78,7 +78,7 @@ def _plan(files: Sequence[Path], order: Sequence[str], output: Path | None, titl
         from .report import review
 
         print()
-        print(review(result, output, title=title or _TITLE))  # type: ignore[arg-type,unused-ignore]
+        print(review(result, output, title=title or _TITLE))
 
 
 def _parser() -> argparse.ArgumentParser:

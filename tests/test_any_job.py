@@ -41,7 +41,7 @@ FAST = transcription({"North": "10 GB/s"})
         (SLOW, "The link of North holds the job back"),
         (FAST, "No link binds"),
         (FAST.replace(shared_bytes_per_second="100 kB/s"), "The shared link holds the job back"),
-        (transcription({}, home=3), "The link of home workers holds the job back"),
+        (transcription({}, home=3), "Each home worker's own link holds the job back"),
         (transcription({"shared": "100 kB/s"}), "The link of shared (site) holds the job back"),
     ],
 )

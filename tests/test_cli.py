@@ -78,6 +78,12 @@ def test_plan_tells_apart_files_of_one_name_and_takes_an_order(jobs, capsys):
     assert f"in this order: last, {jobs[1]}, {jobs[0]}." in out and "\nlast: On time" in out
 
 
+def test_plan_writes_its_review(jobs, tmp_path):
+    assert main(["plan", *jobs, "-o", str(tmp_path / "plan.html"), "--title", "Next quarter"]) == 0
+    page = (tmp_path / "plan.html").read_text(encoding="utf-8")
+    assert "Next quarter" in page and "The Macs take all 3 jobs" in page
+
+
 def test_plan_refuses_what_it_would_ignore(jobs, capsys):
     for more, message in (
         ([jobs[0]], "given twice"),

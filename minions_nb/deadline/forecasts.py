@@ -25,7 +25,7 @@ from .crew import Crew
 from .job import Job
 from .runs import Alone, Run, why_never
 from .standing import Standing, standing
-from .usage import FULL_SHARE, SHARED, link_use
+from .usage import FULL_SHARE, SHARED, link_use, link_words
 
 RUNS = 200
 ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
@@ -284,8 +284,7 @@ class Forecast:
         if self.bottleneck == "task size":
             words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
         if self.binding_link and s.hosts.has_links:
-            link = "The shared link" if self.binding_link == SHARED else f"The link of {self.binding_link}"
-            words += f". {link} holds it back"
+            words += f". {link_words(self.binding_link, self.crew.macs)} holds it back"
         if self.progress:
             done, now = self.progress.done_records, self.progress.now_seconds
             words += f". {human.count(done)} records were done in the first {human.duration(now)}"

@@ -90,9 +90,11 @@ class Plan:
         kept, jobs = len(self.kept), len(self.rows)
         if jobs == 1:
             words = f"The Macs {'take' if kept else 'do not take'} the job"
+        elif jobs == 2:
+            words = f"The Macs take {('neither job', '1 of the 2 jobs', 'both jobs')[kept]}"
         else:
-            share = {0: "none of the", jobs: "all" if jobs > 2 else "both"}.get(kept, f"{kept} of the")
-            words = f"The Macs take {share} {'' if share == 'both' else f'{jobs} '}jobs"
+            share = {0: "none of the", jobs: "all"}.get(kept, f"{kept} of the")
+            words = f"The Macs take {share} {jobs} jobs"
         savings = [self.rows[job.name].saving for job in self.kept]
         if (saving := np.nansum(savings)) > 0:
             words += f", and save {'at least ' if np.isnan(savings).any() else ''}{self.money(saving)}"
@@ -106,6 +108,11 @@ class Plan:
         for where, opening in (openings | {"nowhere": "With nowhere to go"}).items():
             if len(names := table.index[table["where"] == where]):
                 sentences.append(f"{opening}: {listed(names, MOST_JOBS)}")
+        unmeasured = [
+            n for n, s in self.scenarios.items() if not s.has_throughput and s.resolved.usable.any()
+        ]
+        if unmeasured:
+            sentences.append(f"The Macs might take {listed(unmeasured, MOST_JOBS)}, once a rate is measured")
         costs = table.loc[table["where"] != "nowhere", "cost"]
         if costs.notna().any():
             words = f"It costs {self.money(costs.sum())}"
@@ -113,7 +120,9 @@ class Plan:
                 unpriced = listed(costs.index[costs.isna()])
                 words += f", without {unpriced}, which would need watts_per_worker and price_per_kwh"
             if any(job.recurs for job in self.lineup.bookings):
-                words += f"; recurring jobs count for {human.duration(self.lineup.span_seconds)}"
+                words += (
+                    f", with the rounds that start in the first {human.duration(self.lineup.span_seconds)}"
+                )
             sentences.append(words)
         if not self.is_best:
             sentences.append(f"The search stopped after {MOST_TRIES} sets, so another may save a little more")
@@ -196,7 +205,8 @@ def _why_it_costs_more(job: Booking, lineup: Lineup, choice: Choice) -> str | No
     why = f"On the Macs it would cost about {human.money(here, lineup.currency)}"
     if setup_cost:
         why += f", of which {human.money(setup_cost, lineup.currency)} is set-up"
-    return f"{why}. They are worth trying only if {best_offer(job.scenario).words} costs more than that"
+    offer, cost = best_offer(job.scenario).words, human.money(_elsewhere_cost(job, lineup), lineup.currency)
+    return f"{why}, against {cost} for {offer}. They are worth trying only if that price passes theirs"
 
 
 def _row(job: Booking, lineup: Lineup, where: str) -> Row:
@@ -220,7 +230,7 @@ def _row_on_macs(job: Booking, lineup: Lineup, choice: Choice) -> Row:
     cost = setup_cost + _electricity_cost(job, lineup, each_seconds)
     saving = _elsewhere_cost(job, lineup) - (setup_cost if math.isnan(cost) else cost)
     if job.deadline_seconds == math.inf:
-        reason, odds = "It has no deadline, and finishes", math.nan
+        reason, odds = f"It has no deadline, and takes {human.duration(p90)} at P90", math.nan
     else:
         spare = human.duration(job.deadline_seconds - p90)
         reason = f"{'Every round is on time' if job.recurs else 'On time'}, with {spare} to spare at P90"

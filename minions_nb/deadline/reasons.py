@@ -58,7 +58,7 @@ def why_it_is_late(job: Booking, kept: Sequence[Booking], judge: Judge) -> str:
         if not later:  # each remedy costs a whole plan's runs
             remedies.append(_instead(job, kept, judge))
     if not any(remedies):
-        return f"{why}. Neither more time nor fewer records would bring it back"
+        return f"{why}. It does not fit even with {human.percent(_SHARES[-1])} of its records"
     return f"{why}. It would fit {', or '.join(filter(None, remedies))}"
 
 
@@ -69,7 +69,8 @@ def _in_order(jobs: Sequence[Booking], judge: Judge) -> list[Booking]:
 
 def _later(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
     if job.recurs or job.scenario.deadline_seconds is None:
-        return None
+        fits = kept and judge.run([*_in_order(kept, judge), job])[0] is None
+        return "last in the order" if fits else None
     patience_seconds = min(max(20 * job.deadline_seconds, 4 * WEEK_SECONDS), LONGEST_SECONDS)
     patient = replace(job, scenario=job.scenario.replace(deadline_seconds=patience_seconds))
     late, outcomes = judge.run([*_in_order(kept, judge), patient])

@@ -10,12 +10,17 @@ from .crew import Crew
 from .runs import Run
 
 SHARED = "shared"
+_AT_HOME = "home workers"
 FULL_SHARE = 0.85  # a link that is busy for more of the time than this is as good as full
 
 
-def link_words(name: str) -> str:
+def link_words(name: str, macs: Hosts) -> str:
     """A row of `link_use`, to open a sentence."""
-    return "The shared link" if name == SHARED else f"The link of {name}"
+    if name == SHARED:
+        return "The shared link"
+    if np.isfinite(macs.site_bytes_per_second[_places(macs) == name]).any():
+        return f"The link of {name}"
+    return "Each home worker's own link" if name == _AT_HOME else f"Each Mac's own link at {name}"
 
 
 def tight_links(links: pd.DataFrame, binding: str | None) -> list[str]:
@@ -26,7 +31,7 @@ def tight_links(links: pd.DataFrame, binding: str | None) -> list[str]:
 
 def _places(macs: Hosts) -> Array:
     """Each Mac's row: its site, if it has one."""
-    otherwise = np.where(np.isfinite(macs.link_bytes_per_second), "home workers", "Macs with no site")
+    otherwise = np.where(np.isfinite(macs.link_bytes_per_second), _AT_HOME, "Macs with no site")
     sites = np.where(macs.site == SHARED, f"{SHARED} (site)", macs.site)
     return np.where(macs.site.astype(bool), sites, otherwise)
 

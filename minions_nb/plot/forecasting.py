@@ -135,7 +135,7 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
     if result.binding_link and s.hosts.has_links:
         from ..deadline.usage import link_words
 
-        cause = link_words(result.binding_link)
+        cause = link_words(result.binding_link, result.crew.macs)
     finding = f"{cause} holds the job back: {detail}, and the job {outcome}"
     if result.bottleneck == "link" and compute_seconds > (s.deadline_seconds or math.inf):
         finding += f". Compute alone, at {human.duration(compute_seconds)}, would also miss the deadline"

@@ -28,6 +28,8 @@ def _percent(share: float) -> str:
 
 
 def _finding(result: "Forecast", tight: list[str]) -> str:
+    from ..deadline.usage import link_words  # a budget's chart loads no Numba
+
     links, cause = result.links, CAUSES[str(result.bottleneck)]
     if not tight:
         fullest = _percent(links["link_use_share"].max())
@@ -39,9 +41,10 @@ def _finding(result: "Forecast", tight: list[str]) -> str:
     macs, work = _percent(row["macs"] / links["macs"].iloc[-1]), _percent(row["records_share"])
     if len(links) > 2:
         use += f", and its {macs} of the Macs do {work} of the work"
+    link = link_words(name, result.crew.macs).replace(name, shorten(name))
     if result.binding_link:
-        return f"The link of {shorten(name)} holds the job back: it is {use}"
-    return f"{cause} holds the job back most, but the link of {shorten(name)} is {use}"
+        return f"{link} holds the job back: it is {use}"
+    return f"{cause} holds the job back most, but {link[0].lower()}{link[1:]} is {use}"
 
 
 def _rows(links: pd.DataFrame) -> pd.DataFrame:

@@ -57,7 +57,9 @@ class Case:
 
         binding = self.forecast.binding_link
         if self.forecast.job and (tight := tight_links(self.forecast.links, binding)):
-            return "Link that binds" if binding else "Link that is full", link_words(tight[0])
+            return "Link that binds" if binding else "Link that is full", link_words(
+                tight[0], self.forecast.crew.macs
+            )
         return None
 
     @property

@@ -94,6 +94,13 @@ def test_a_recurring_job_must_make_every_deadline():
     assert finish_hours(jobs) == {"nightly": 2, "backfill": 546}
 
 
+def test_another_order_is_offered_where_that_is_all_it_takes():
+    large = job(2, 4.5, extra_memory_bytes="40 GiB", api_price_per_record=1)
+    jobs = {"nightly": job(2, 4.2, every_seconds="1d", api_price_per_record=1e-3), "large": large}
+    assert mn.plan(jobs).table.loc["nightly", "reason"].endswith("It would fit last in the order")
+    assert mn.plan(jobs, order=["large"]).finding.startswith("The Macs take both jobs")
+
+
 def test_rounds_may_overlap():
     hourly = job(0.25, 16, every_seconds="1 h", schedule="12:00-24:00")
     assert finish_hours({"hourly": hourly}) == {"hourly": 12.25}
@@ -164,7 +171,9 @@ def test_a_job_whose_tasks_outlast_every_window_is_told_so():
 
 
 def test_a_job_with_no_throughput_is_not_counted_as_fine():
-    row = mn.plan({"a": job(1, 9, records_per_second=None)}).table.loc["a"]
+    result = mn.plan({"a": job(1, 9, records_per_second=None)})
+    row = result.table.loc["a"]
+    assert "The Macs might take a, once a rate is measured" in result.decision
     assert row["where"] == "nowhere" and "Unknown until throughput is measured" in row["reason"]
 
 
