@@ -66,10 +66,10 @@ def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, 
     return missed <= spare
 
 
-def is_on_time(s: Scenario) -> bool:
-    """Whether `forecast(s)` would say so."""
+def is_on_time(s: Scenario, roughly: bool = False) -> bool:
+    """Whether `forecast(s)` would say so; or, `roughly`, a guess from a few runs."""
     with Work("Checking", RUNS, None) as work:
-        return _on_time(s, None, RUNS, 0, work, roughly=False)
+        return _on_time(s, None, RUNS, 0, work, roughly)
 
 
 def _last_that_holds(holds: Callable[[int], bool], guess: int, count: int, stride: int) -> int:

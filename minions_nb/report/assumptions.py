@@ -67,7 +67,8 @@ def _value_and_source(s: Scenario, name: str) -> tuple[str | None, str]:
     """Also where each Mac has its own."""
     value, source, fleet = in_full(s, name), s.source(name), s.as_given.get("fleet")
     if name == "schedule" and name not in s.given:
-        return footers.schedules(s), source
+        differ = len(set(s.resolved.usable_macs.schedule)) > 1
+        return "each Mac's own, as listed below" if differ else footers.schedules(s), source
     if name == "concurrent_records" and s.context_tokens is None:
         return None, source
     if name in (*RATES, "attendance") and fleet is not None and fleet.has_any(name):

@@ -195,7 +195,7 @@ class Case:
         more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}[
             nearest["reason"]
         ]
-        lacks = kind.limit(nearest["lacks_bytes"], up=True)
+        lacks = kind.show(nearest["lacks_bytes"])
         return f"The nearest Mac, {nearest['host']}, needs {lacks} more {more}."
 
     def questions(self) -> Iterator[str]:

@@ -117,7 +117,10 @@ def _show_figure(name: str, value: float) -> str:
 def _standing(case: Case) -> str:
     if not case.bound.usable_workers:
         return case.verdict
-    return f"{case.verdict} ({case.figure_name}: {case.show_time(case.figure_seconds)})"
+    figure = "a P90 finish of" if case.forecast else "transfers of at least"
+    if case.figure_seconds == math.inf:
+        return f"{case.verdict}, with no finish at P90"
+    return f"{case.verdict}, with {figure} {case.show_time(case.figure_seconds)}"
 
 
 def since(old: Scenario, case: Case) -> Section:
@@ -130,7 +133,7 @@ def since(old: Scenario, case: Case) -> Section:
             return case
         return Case("", _part_way(before, now, [changes[i] for i in made])[""], None)
 
-    text = f"Last time's inputs give: {_standing(case_with(frozenset()))}. Today's give: {_standing(case)}."
+    text = f"Last time: {_standing(case_with(frozenset()))}. Now: {_standing(case)}."
     return _section(text, changes, lambda made: _figures(case_with(made)), _show_figure)
 
 

@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 Ladder = Iterable[Trial]  # ever larger changes to one input
 
 
-def is_enough(s: Scenario) -> bool:
+def is_enough(s: Scenario, roughly: bool = False) -> bool:
     """On time or, without a throughput, not ruled out."""
     if bound(s).verdict not in ("fits", "not ruled out"):
         return False
@@ -38,7 +38,7 @@ def is_enough(s: Scenario) -> bool:
         return True
     from ..deadline import forecasts, inverse  # Numba loads only for a review that needs it
 
-    return inverse.is_on_time(s) if s.deadline_seconds else forecasts.forecast(s).verdict != "late"
+    return inverse.is_on_time(s, roughly) if s.deadline_seconds else forecasts.forecast(s).verdict != "late"
 
 
 def flips(case: Case) -> list[str]:
@@ -55,7 +55,7 @@ def flips(case: Case) -> list[str]:
         opening = "It would not be ruled out" if case.verdict == "ruled out" else "Transfers would fit"
     found = filter(None, (_first_that_flips(s, ladder) for ladder in ladders))
     lines = [f"{opening} with {words}." for words in islice(found, _MOST_FLIPS)]
-    return lines or ["No one change that was tried is enough."]
+    return lines or ["No single change that was tried is enough."]
 
 
 def _first_that_flips(s: Scenario, ladder: Ladder) -> str | None:
@@ -69,11 +69,7 @@ def _margins(case: Case) -> Iterator[str]:
     """How far a job that is not in trouble is from it."""
     s = case.scenario
     if case.forecast and s.deadline_seconds:
-        from ..deadline.inverse import most_records
-
         yield f"It stays on time down to a deadline of {_least_deadline(case)}."
-        if (records := most_records(s).value) and records >= s.records:
-            yield f"It stays on time up to {units.COUNT.limit(records, up=False)} records."
     elif s.deadline_seconds:
         records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
         assert link is not None
@@ -166,6 +162,15 @@ def _higher_rates(s: Scenario) -> Ladder:
             yield Trial(f"rates {times} times as high", {"throughput_scale": scale})
 
 
+def _smaller_job(s: Scenario) -> Ladder:
+    from ..deadline.forecasts import ON_TIME_ODDS
+
+    slow = s.replace(throughput_scale=s.throughput_scale * rate_factor(s.throughput_error, ON_TIME_ODDS))
+    most = min(solve(slow, "records").value or 0, s.records)
+    for margin in _MARGINS:
+        yield from _fewer_records(math.floor(0.98 * most / margin))
+
+
 def _more_macs(s: Scenario) -> Ladder:
     if s.deadline_seconds and s.workers != s.listed_macs and (least := solve(s, "workers").value):
         for margin in _MARGINS:
@@ -177,7 +182,7 @@ def _more_macs(s: Scenario) -> Ladder:
 def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
     """The deadline, the user's own actions, what eases the cause that binds, and a smaller job."""
     from ..deadline.actions import usual_actions
-    from ..deadline.inverse import best_task_size, most_records
+    from ..deadline.inverse import best_task_size
 
     s, result = case.scenario, case.forecast
     assert result
@@ -195,7 +200,7 @@ def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
         yield _higher_rates(s)
         yield _more_macs(s)
     if s.deadline_seconds:
-        yield _fewer_records(most_records(s).value)
+        yield _smaller_job(s)
     for label, changes in usual_actions(result).items():
         if not changes.keys() & {"sites", "shared_bytes_per_second"}:
             yield [Trial(f"this change: {label}", changes)]

@@ -50,14 +50,19 @@ def read_growth(value: object) -> Growth:
     return Growth(f"{human.percent(share)} more records a {period}", (1 + share) ** (1 / _MONTHS[period]))
 
 
-def _first_month(fails: Callable[[int], bool]) -> int | None:
-    """Months are tried in doubling steps, so that no run is far larger than the Macs can do."""
+def _first_month(fails: Callable[[int, bool], bool]) -> int | None:
+    """`fails` takes the months, and whether a guess will do. Whole runs settle what guesses find."""
     low, high = 0, 1
-    while not fails(high):
-        if high == _MOST_MONTHS:
-            return None
+    while high < _MOST_MONTHS and not fails(high, True):  # doubling, so that no run is far too large
         low, high = high, min(2 * high, _MOST_MONTHS)
-    return bisect_left(range(high), True, low + 1, key=fails)
+    month = guess = bisect_left(range(high), True, low + 1, key=lambda months: fails(months, True))
+    while not fails(month, False):
+        if (month := month + 1) > _MOST_MONTHS:
+            return None
+    if month == guess:
+        while month > 1 and fails(month - 1, False):
+            month -= 1
+    return month
 
 
 def _month(months: int, start: str) -> str:
@@ -72,7 +77,7 @@ def outlook(case: Case, growth: Growth) -> str:
         raise InputError("growth: needs deadline_seconds, to say when the Macs stop being enough")
     if case.verdict not in ("on time", "not ruled out"):
         return f"{opening}, it only gets worse: the Macs are not enough today"
-    month = _first_month(lambda months: not is_enough(growth.after(s, months)))
+    month = _first_month(lambda months, roughly: not is_enough(growth.after(s, months), roughly))
     if month is None:
         holds = "the Macs are still enough" if case.forecast else "transfers alone do not rule it out"
         return f"{opening}, {holds} in {_MOST_MONTHS // 12} years"
@@ -96,9 +101,9 @@ def plan_outlook(plan: "Plan", growth: Growth) -> str:
     with Work("Growing", 8 * plan.runs, None) as work:
         judge = Judge(plan.lineup, plan.runs, plan.seed, work)
 
-        def fails(months: int) -> bool:
+        def fails(months: int, roughly: bool) -> bool:
             jobs = [replace(job, scenario=growth.after(job.scenario, months)) for job in plan.kept]
-            place = judge.run(jobs)[0]
+            place = judge.run(jobs, at_a_glance=roughly)[0]
             late[months] = "" if place is None else jobs[place].name
             return place is not None
 
