@@ -20,12 +20,14 @@ dependencies:
   - pandas>=3.0.1
   - pyarrow>=19
   - pydantic>=2.9
+  - pyyaml>=6
   - scipy>=1.15
   - tomli-w>=1.0
   - tqdm>=4.66
   - traitlets>=5.14
   # For the tests.
   - distributed>=2025.1
+  - jsonschema>=4.18
   - openpyxl>=3.1
   - simpy>=4.1
   - pip

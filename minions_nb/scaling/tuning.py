@@ -11,10 +11,13 @@ from ..basics import human, units
 from ..basics.errors import InputError
 from ..basics.fields import argument
 from ..basics.running import Work
+from . import deploying
 from .pipeline import Limits, Stage
 from .policies.base import Policy
+from .policies.hpa import HPA
 from .search import Search
-from .trials import Grade, Trial, heavier_twins, run_trial
+from .spaces import HPA_TARGETS, Space
+from .trials import Goal, Grade, Trial, heavier_twins, run_trial
 from .workload import Workload
 
 
@@ -27,8 +30,11 @@ class Tuning:
         trials: A row per setting tried, best first: its fields, its summary, `stressed_p95_wait_seconds`
             (its worst wait under the margin's tests) and `holds` (whether it kept the margin).
         p95_wait_seconds: The wait that was to be held.
-        policy_name: The name of the class that was tuned.
+        policy_name: The name of the class that was tuned, and for HPA its target.
         reason: The finding, in a sentence.
+        nearest: The best setting that was tried, whether or not it held.
+        stages: The stages that it was tuned for.
+        interrupted: Whether the search was cut short.
     """
 
     best: Policy | None
@@ -36,13 +42,29 @@ class Tuning:
     p95_wait_seconds: float
     policy_name: str
     reason: str
+    nearest: Policy
+    stages: list[Stage]
+    interrupted: bool
 
     @property
     def config(self) -> dict[str, float]:
         """The best settings by name: for NvIngestPID, by the names of nv-ingest's configuration."""
+        return {name: value for name, value in self._holding().exported().items() if value is not None}
+
+    @property
+    def settings(self) -> str:
+        """The best settings as YAML, in the form that the system takes: for HPA, its manifests."""
+        return deploying.settings_text(self._holding(), self.stages)
+
+    @property
+    def runs_on(self) -> str | None:
+        """The system that runs this policy today, or None if someone has to write the controller."""
+        return deploying.runs_on(type(self.nearest))
+
+    def _holding(self) -> Policy:
         if self.best is None:
             raise InputError(self.reason)
-        return self.best.exported()
+        return self.best
 
     def __repr__(self) -> str:
         return self.reason
@@ -56,29 +78,30 @@ def tune(
     limits: Limits | None = None,
     executor: Executor | None = None,
     *,
+    max_reversals_per_hour: float | None = 6,
     margin: float | str = 0.2,
     trials: int = 384,
     fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> Tuning:
-    """Find the setting with the fewest idle replica-hours that holds a p95 wait and breaches no limit.
+    """Find the setting with the fewest replica-hours that holds a p95 wait and breaches no limit.
+
+    Its backlog must not keep growing, and no stage may turn between growing and shrinking more than
+    `max_reversals_per_hour` times (None for no limit).
 
     So that it holds on traffic that it has not seen, a setting must keep `margin` of the wait in hand,
     in each half of the load, and again with the load `margin` heavier, played forwards and backwards.
     `fixed` holds fields out of the search. Interrupting returns the best so far.
     """
-    if not (isinstance(policy_class, type) and issubclass(policy_class, Policy)):
-        raise InputError(f"policy_class: expected a class such as PID, not {policy_class!r}")
-    target_seconds = argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
-    spare = argument("margin", margin, units.FRACTION, most=0.9)
+    goal = Goal.read(p95_wait_seconds, margin, max_reversals_per_hour)
     trials = argument("trials", trials, units.COUNT, positive=True, most=100_000)
     seed = argument("seed", seed, units.COUNT)
     workload = Workload(load, stages, limits)
-    search = Search(policy_class, workload.stages, fixed or {}, trials, seed)
-    run = partial(run_trial, workload, heavier_twins(load, workload, spare), target_seconds, spare)
+    search = Search(Space(as_policy_class(policy_class), workload.stages, fixed or {}), trials, seed)
+    run = partial(run_trial, workload, heavier_twins(load, workload, goal.spare), goal)
 
-    name, interrupted = policy_class.__name__, False
-    with Work(f"Tuning {name}", trials, executor) as work:
+    interrupted = False
+    with Work(f"Tuning {policy_class.__name__}", trials, executor) as work:
         try:
             for batch in search.batches():
                 policies = [workload.prepare(candidate.policy) for candidate in batch]
@@ -92,27 +115,44 @@ def tune(
     best, trial = search.best
     table = search.table()
     table.attrs["setting"] = workload.setting
-    reason = _reason(name, trial, target_seconds, spare, search.count)
+    name = _name(best.policy)
+    reason = _reason(name, trial, goal, search.count)
     if interrupted:
         reason += f" (interrupted after {search.count:,} trials)"
     return Tuning(
         best=best.policy if trial.grade < Grade.MISSES else None,
         trials=table,
-        p95_wait_seconds=target_seconds,
+        p95_wait_seconds=goal.wait_seconds,
         policy_name=name,
         reason=reason,
+        nearest=best.policy,
+        stages=workload.stages,
+        interrupted=interrupted,
     )
 
 
-def _reason(name: str, best: Trial, target_seconds: float, spare: float, count: int) -> str:
-    wait, totals = f"a p95 wait of {human.duration(target_seconds)}", best.summary
+def as_policy_class(value: object) -> type[Policy]:
+    if not (isinstance(value, type) and issubclass(value, Policy)):
+        raise InputError(f"policy_class: expected a class such as PID, not {value!r}")
+    return value
+
+
+def _name(policy: Policy) -> str:
+    name = type(policy).__name__
+    if isinstance(policy, HPA):
+        targets = [word for field, word in HPA_TARGETS.items() if getattr(policy, field) is not None]
+        return f"{name} on {' and '.join(targets)}"
+    return name
+
+
+def _reason(name: str, best: Trial, goal: Goal, count: int) -> str:
+    wait, totals = f"a p95 wait of {human.duration(goal.wait_seconds)}", best.summary
     if best.grade == Grade.BREACHES:
         return f"No {name} setting stays within the limits, in {count:,} trials"
     if best.grade == Grade.MISSES:
-        least = human.duration(totals.p95_wait_seconds)
-        return f"No {name} setting holds {wait}: the best of {count:,} waits {least}"
+        return f"No {name} setting holds {wait}: the best of {count:,} {goal.fault(totals)}"
     hours, idle_hours = human.number(totals.replica_hours), human.number(totals.idle_replica_hours)
     holds = f"{name} holds {wait} with {hours} replica-hours ({idle_hours} idle)"
     if best.grade == Grade.NO_MARGIN:
-        return f"{holds}, but no setting keeps the {human.percent(spare)} margin"
+        return f"{holds}, but no setting keeps the {human.percent(goal.spare)} margin"
     return holds

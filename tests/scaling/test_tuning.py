@@ -82,3 +82,28 @@ def test_a_setting_holds_only_with_the_margin_of_the_wait_in_hand():
     # 20% more is 1,200 records, whose second half has its p95 at the 1,170th: 78 s on 15 replicas.
     assert trials.query("holds")["replicas"].min() == 15
     assert trials.query("p95_wait_seconds <= 100")["replicas"].min() == 10
+
+
+def test_a_setting_whose_backlog_keeps_growing_does_not_hold():
+    tuning = mn.tune(mn.loads.steady(10, "1h", poisson=False), STAGE, mn.Fixed, "30 min")
+    assert tuning.best == mn.Fixed(20)
+
+
+@pytest.mark.parametrize("kind", [mn.PID, mn.NvIngestPID, mn.HPA])
+def test_no_policy_may_save_by_flapping(kind):
+    def reversals_per_hour(**options):
+        return mn.simulate(SEEN, STAGE, mn.tune(SEEN, STAGE, kind, 60, **options).best).totals.reversals / 3
+
+    assert reversals_per_hour() <= 6 < reversals_per_hour(max_reversals_per_hour=None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_stage_gets_its_own_count(seed):
+    stages = [mn.Stage(name, rate, 1, 64) for name, rate in (("a", 5), ("b", 0.5), ("c", 2))]
+    load = mn.loads.steady(10, "1h", poisson=False)
+    assert mn.tune(load, stages, mn.Fixed, 1, margin=0, seed=seed).best == mn.Fixed([2, 20, 5])
+
+
+def test_hpa_is_tried_on_both_of_its_targets():
+    targets = mn.tune(SEEN, STAGE, mn.HPA, 60).trials[["target_utilization", "target_queue_per_replica"]]
+    assert targets.notna().any().all() and (targets.notna().sum(axis=1) == 1).all()

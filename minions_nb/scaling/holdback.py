@@ -1,0 +1,78 @@
+"""Split a load in two parts of like traffic: one to tune on, and one to score on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..basics import human
+from ..basics.arrays import Floats
+from ..read.steps import unpack
+
+_DAY_SECONDS = 86_400
+_SHORTEST_BLOCK_SECONDS = 300
+_BLOCK_COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+_ALIKE = 0.15  # how far the two parts may differ, as a share
+
+
+class Split(NamedTuple):
+    seen: "pd.Series[float]"
+    held_back: "pd.Series[float] | None"  # None where there is too little, and all of the load is seen
+    how: str
+
+
+def hold_back(load: "pd.Series[float]", settle_seconds: float) -> Split:
+    """Deal blocks of the load to the two parts in turn, using the longest blocks that leave them alike.
+
+    `settle_seconds` is how long a policy takes to answer a change. A block lasts at least three times that.
+    """
+    records, step_seconds = unpack(load)
+    shortest_seconds = max(_SHORTEST_BLOCK_SECONDS, 3 * settle_seconds, step_seconds)
+    per_minute = max(1, round(60 / step_seconds))
+    for block_seconds in _block_lengths(len(records) * step_seconds):
+        if block_seconds < shortest_seconds:
+            continue
+        block = round(block_seconds / step_seconds)
+        held = np.arange(len(records)) // block % 2 == 1
+        if _alike(*(_rates(part, per_minute) for part in (records, records[~held], records[held]))):
+            seen, held_back = (load[part].set_axis(load.index[: part.sum()]) for part in (~held, held))
+            length = human.duration(block * step_seconds)
+            return Split(seen, held_back, f"Every second block of {length} was held back for the scores.")
+    return Split(
+        load,
+        None,
+        "There is too little traffic to hold back a part that is like the rest, so the scores are on "
+        "the traffic that was tuned on, and may flatter. Give a longer load.",
+    )
+
+
+def _block_lengths(load_seconds: float) -> Iterator[float]:
+    """Whole weeks and days first, since traffic repeats by them. Never just a morning and an afternoon."""
+    for seconds in (7 * _DAY_SECONDS, _DAY_SECONDS):
+        if load_seconds >= 1.99 * seconds:
+            yield seconds
+    for count in _BLOCK_COUNTS:
+        yield load_seconds / count
+
+
+def _rates(records: Floats, steps: int) -> Floats:
+    """The mean records a step, over every run of this many steps."""
+    so_far = np.r_[0, np.cumsum(records)]
+    return np.asarray((so_far[steps:] - so_far[:-steps])[:: max(1, steps // 4)] / steps)
+
+
+def _alike(whole: Floats, seen: Floats, held: Floats) -> bool:
+    """Whether the parts have the same mean and busy times, and their joins add no surge to the load."""
+    peak = whole.max()
+    shares = (0.1, 0.9, 0.99)
+    return bool(
+        abs(seen.mean() - held.mean()) <= _ALIKE * whole.mean()
+        and np.abs(np.quantile(seen, shares) - np.quantile(held, shares)).max() <= _ALIKE * peak
+        and max(_surge(seen), _surge(held)) <= _surge(whole) + _ALIKE * peak / 2
+    )
+
+
+def _surge(rates: Floats) -> float:
+    """The steepest rise over four readings, which is a minute where steps are short."""
+    return float(np.max(rates[4:] - rates[:-4], initial=0))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import minions_nb as mn
+from minions_nb.scaling.holdback import hold_back
+from tests.common import refused
+
+STAGE = mn.Stage("embed", 0.5, 1, 64, startup_seconds=20)
+BURSTS = mn.loads.burst(3, 22, "6h")
+
+
+@pytest.mark.parametrize("peak", ["9h", "12h", "14h"])
+def test_both_parts_of_a_day_have_its_morning_and_its_afternoon(peak):
+    load = mn.loads.daily(2, 22, peak_at_seconds=peak)
+    seen, held_back, _ = hold_back(load, 80)
+    assert seen.sum() + held_back.sum() == load.sum()
+    hours = load.resample("1h").mean()
+    for part in (seen, held_back):
+        rates = part.resample("30min").mean()
+        assert np.corrcoef(rates, hours)[0, 1] > 0.9
+        assert rates.max() == pytest.approx(22, rel=0.1)
+
+
+def test_whole_days_are_held_back_where_there_are_several():
+    load = mn.loads.daily(2, 22, "2d", step_seconds=60)
+    assert hold_back(load, 80).held_back.tolist() == load.iloc[1440:].tolist()
+
+
+@pytest.mark.parametrize(
+    "load", [mn.loads.steady(5, "10min"), mn.loads.burst(1, 22, "3h", every_seconds="3h", lasting_seconds=60)]
+)
+def test_it_says_when_there_is_too_little_to_hold_back(load):
+    contest = mn.tune_all(load, STAGE, 60, policies=[mn.Fixed])
+    assert contest.held_back is None and "too little traffic" in contest.reason
+
+
+def test_where_pid_wins_it_names_the_best_that_can_be_deployed():
+    contest = mn.tune_all(BURSTS, STAGE, 60)
+    table = contest.table
+    assert set(table.index) == {"PID", "NvIngestPID", "HPA on utilization", "HPA on queue", "Fixed"}
+    assert contest.winner is contest.tunings["PID"]
+    peers = table.query("holds").drop("PID")["replica_hours"]
+    assert contest.deployable.policy_name == peers.idxmin()
+    assert (
+        f"is {peers.idxmin()}, for {peers.min() - table.replica_hours['PID']:.3g} replica-hours"
+        in contest.reason
+    )
+    scored = mn.simulate(contest.held_back, STAGE, contest.winner.best).totals
+    assert table.replica_hours["PID"] == scored.replica_hours
+    assert (table.query("holds")["reversals_per_hour"] <= 6).all()
+
+
+def test_a_policy_that_holds_nothing_stays_with_its_reason():
+    contest = mn.tune_all(
+        BURSTS, STAGE.replace(startup_seconds=200), 5, policies=[mn.Fixed, mn.PID], trials=1
+    )
+    assert len(contest.table) == 2 and not contest.table.holds["PID"]
+    assert contest.table.reason["PID"].startswith("No PID setting holds")
+    nothing = mn.tune_all(BURSTS, STAGE.replace(max_replicas=3), 60, trials=8)
+    assert nothing.winner is None and len(nothing.table) == 5 and "No policy holds" in nothing.reason
+
+
+def test_wrong_policies_are_refused():
+    for policies in ([], [mn.PID, mn.PID], [mn.PID()]):
+        with refused("expected"):
+            mn.tune_all(BURSTS, STAGE, 60, policies=policies)
