@@ -13,6 +13,7 @@ from itertools import chain, product, repeat
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import minions_nb as mn
 
@@ -141,61 +142,89 @@ def logs(options):
     yield within("`read_load`, a log of 5M requests", ours, "`pd.read_csv` with dates", theirs, "3x")
 
 
-def _loads(folder):
-    if folder:
-        with warnings.catch_warnings(action="ignore"):
-            yield "Azure LLM, code", mn.read_load(folder / "AzureLLMInferenceTrace_code.csv")
-            yield "The same, per minute", mn.read_load(folder / "grafana_raw.csv")
-            yield "Mooncake", mn.read_load(folder / "mooncake_synthetic_trace.jsonl", time_unit="ms")
-            yield "NAB load balancer", mn.read_load(folder / "nab_elb_request_count_8c0756.csv", 5, "count")
-            yield "NAB taxi", mn.read_load(folder / "nab_nyc_taxi.csv", 5, "count")
-    yield "Synthetic daily", mn.loads.daily(2, 22, "2d", seed=11)
-    yield "Synthetic bursts", mn.loads.burst(3, 22, "8h", seed=12)
-    yield (
-        "Synthetic square wave",
-        mn.loads.burst(6, 22, "12h", every_seconds="2h", lasting_seconds="1h", seed=13),
-    )
-    yield "Synthetic spikes", mn.loads.burst(1, 22, "6h", every_seconds=900, lasting_seconds=60, seed=14)
-    yield (
-        "Synthetic on and off",
-        mn.loads.burst(0, 22, "8h", every_seconds="1h", lasting_seconds=600, seed=15),
-    )
+def _public_loads(folder):
+    """These were used in developing `PID`."""
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            "Azure LLM, code": mn.read_load(folder / "AzureLLMInferenceTrace_code.csv"),
+            "Mooncake": mn.read_load(folder / "mooncake_synthetic_trace.jsonl", time_unit="ms"),
+            "NAB load balancer": mn.read_load(folder / "nab_elb_request_count_8c0756.csv", 5, "count"),
+            "NAB taxi": mn.read_load(folder / "nab_nyc_taxi.csv", 5, "count"),
+        }
+
+
+def _fresh_loads():
+    """Shapes and seeds that were fixed before any result was seen. Do not develop a policy on them."""
+    rng, blank = np.random.default_rng(2701), mn.loads.steady(0, "4d", step_seconds=5)
+    hours, size = np.arange(len(blank)) / 720, len(blank)
+    clock = hours % 24
+
+    def jobs(count, mean_minutes):
+        """Jobs of random sizes and lengths that arrive at random, and overlap."""
+        rates = np.zeros(size)
+        for start in rng.integers(size, size=count):
+            rates[start : start + 1 + int(rng.exponential(12 * mean_minutes))] += rng.lognormal(1, 0.5)
+        return rates
+
+    rates = {
+        "Office hours with a lunch dip": 1
+        + 18 * sum(np.exp(-(((clock - at) / 1.8) ** 2)) for at in (10.5, 15)),
+        "A nightly batch": 3 + 16 * ((clock > 1) & (clock < 3.5)) + 4 * ((clock > 8) & (clock < 18)),
+        "Hourly jobs that tail off": 1 + 20 * np.exp(-(hours % 1) * 6),
+        "A sawtooth of 3 h": 2 + 18 * (hours % 3) / 3,
+        "A wandering rate": 8 * np.exp(lfilter([0.02], [1, -0.9986], rng.normal(size=size))),
+        "Long jobs at random": 1 + jobs(200, 40),
+        "Short jobs at random": jobs(1200, 3),
+        "Nearly level": 20 + np.sin(hours * 2 * np.pi / 5),
+    }
+    return {name: blank + rng.poisson(5 * rate) for name, rate in rates.items()}
+
+
+def _mean(ratios):
+    """The geometric mean, and how many loads had no ratio because one side did not hold."""
+    known = [ratio for ratio in ratios if not math.isnan(ratio)]
+    mean = f"{np.exp(np.mean(np.log(known))):.2f}" if known else "none"
+    return mean if len(known) == len(ratios) else f"{mean} ({len(known)} of {len(ratios)} loads)"
+
+
+def _contests(loads):
+    """Print replica-hours beside the least that the work needs, and then idle time."""
+    names = ["PID", "HPA on queue", "HPA on utilization", "NvIngestPID", "Fixed"]
+    totals, idle, ratios = [], [], []
+    for name, raw in loads.items():
+        load = raw * (48 * 0.5 * 60 / raw.resample("60s", origin="start").sum().max())
+        contest = mn.tune_all(load, STAGE, 60)
+        table, label = contest.table, name if contest.held_back is not None else f"{name} (nothing held back)"
+        ours, peers = table.loc["PID"], table.drop("PID").query("holds")
+        peer = peers.iloc[0] if len(peers) else None
+        total, spare = (
+            ours[column] / peer[column] if ours.holds and peer is not None else math.nan
+            for column in ("replica_hours", "idle_replica_hours")
+        )
+        cells = [
+            f"{r.replica_hours:,.1f}{'' if r.holds else ' (fails)'}" for r in table.loc[names].itertuples()
+        ]
+        totals.append((label, f"{ours.least_replica_hours:,.1f}", *cells, f"{total:.3f}"))
+        cells = [
+            f"{row.idle_replica_hours:,.1f} ({row.p95_wait_seconds:.0f} s, {row.reversals_per_hour:.1f})"
+            if row is not None
+            else ""
+            for row in (ours, peer)
+        ]
+        idle.append((label, *cells, "none" if peer is None else peer.name, f"{spare:.2f}"))
+        if contest.held_back is not None:
+            ratios.append((total, spare))
+        for policy, reason in table.query("not holds")["reason"].items():
+            print(f"{name}, {policy}: {reason}")
+    mean = "Geometric mean, where traffic was held back"
+    totals.append((mean, *[""] * (1 + len(names)), _mean([total for total, _ in ratios])))
+    idle.append((mean, "", "", "", _mean([spare for _, spare in ratios])))
+    markdown(["Load", "The work needs", *names, "PID / best peer"], totals)
+    markdown(["Load", "PID", "Best peer", "Which", "PID / best peer"], idle)
 
 
 def policies(options):
-    """Idle replica-hours (and p95 wait) on the second half of each load, after tuning on the first."""
-    kinds, tuned, untuned, ratios = (mn.PID, mn.NvIngestPID, mn.HPA, mn.Fixed), [], [], {}
-
-    def cell(row):
-        wait = row.p95_wait_seconds
-        return f"{row.idle_replica_hours:,.2f} ({wait:.0f} s{', misses' if wait > 60 else ''})"
-
-    for name, raw in _loads(options.traces):
-        load = raw * (48 * 0.5 * 60 / raw.resample("60s", origin="start").sum().max())
-        seen, unseen = load.iloc[: len(load) // 2], load.iloc[len(load) // 2 :]
-        scores = list(
-            mn.compare(unseen, STAGE, [mn.tune(seen, STAGE, kind, 60).best for kind in kinds]).itertuples()
-        )
-        peer = min(
-            (row.idle_replica_hours for row in scores[1:] if row.p95_wait_seconds <= 60), default=math.nan
-        )
-        ratios[name] = scores[0].idle_replica_hours / peer
-        tuned.append((name, *map(cell, scores), f"{ratios[name]:.2f}"))
-        ours, theirs = mn.compare(load, STAGE, [mn.PID(), mn.NvIngestPID()]).itertuples()
-        untuned.append(
-            (
-                name,
-                cell(ours),
-                cell(theirs),
-                f"{ours.idle_replica_hours / theirs.idle_replica_hours:.3f}",
-                ours.limit_breaches,
-            )
-        )
-    public = [ratio for name, ratio in ratios.items() if not name.startswith("Synthetic")]
-    for name, values in (("all", list(ratios.values())), ("public traces", public)):
-        if values:
-            tuned.append(
-                (f"Geometric mean, {name}", "", "", "", "", f"{np.exp(np.nanmean(np.log(values))):.2f}")
-            )
-    markdown(["Load", *(f"`{kind.__name__}`" for kind in kinds), "PID / best peer that holds"], tuned)
-    markdown(["Load", "`PID()`", "`NvIngestPID()`", "Ratio", "PID's breaches"], untuned)
+    """Every policy, tuned by `tune_all` and scored on the traffic that it held back."""
+    _contests(_fresh_loads())
+    if options.traces:
+        _contests(_public_loads(options.traces))
