@@ -96,11 +96,14 @@ SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (money, finish, memo
 
 
 def scaling(simulation: object) -> Section:
-    """One run, a comparison, a tuning, or a list of them."""
+    """One run, a comparison, a tuning, a contest, or a list of them."""
+    from ..scaling.contests import Contest
     from ..scaling.runs import Simulation
     from ..scaling.tuning import Tuning
 
     given = list(simulation) if isinstance(simulation, list | tuple) else [simulation]
+    contests = [item for item in given if isinstance(item, Contest)]
+    given = [item for item in given if not isinstance(item, Contest)]
     charts = (
         [plot.frontier(*tunings)] if (tunings := [item for item in given if isinstance(item, Tuning)]) else []
     )
@@ -111,6 +114,9 @@ def scaling(simulation: object) -> Section:
             charts.append(plot.policies(item, tunings[0].p95_wait_seconds if tunings else None))
         elif not isinstance(item, Tuning):
             raise InputError(
-                f"simulation: expected a result of simulate, compare or tune, not {type(item).__name__}"
+                f"simulation: expected a result of simulate, compare, tune or tune_all, not {type(item).__name__}"
             )
-    return Section("Autoscaling", "Simulation", charts)
+    for contest in contests:
+        tuned = list(contest.tunings.values())
+        charts += [plot.policies(contest.table, tuned[0].p95_wait_seconds), plot.frontier(*tuned)]
+    return Section("Autoscaling", "Simulation", charts, " ".join(contest.reason for contest in contests))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import minions_nb as mn
+from minions_nb.report.sections import scaling
 from minions_nb.scaling.holdback import hold_back
 from tests.common import refused
 
@@ -64,3 +65,10 @@ def test_wrong_policies_are_refused():
     for policies in ([], [mn.PID, mn.PID], [mn.PID()]):
         with refused("expected"):
             mn.tune_all(BURSTS, STAGE, 60, policies=policies)
+
+
+def test_a_review_shows_the_whole_contest():
+    contest = mn.tune_all(BURSTS, STAGE, 60, trials=32)
+    section = scaling(contest)
+    assert section.text == contest.reason
+    assert set(section.charts[1].data["policy"]) == set(contest.table.index)
