@@ -70,7 +70,8 @@ def tune_all(
     """
     chain, goal = as_stages(stages), Goal.read(p95_wait_seconds, margin, max_reversals_per_hour)
     trials = argument("trials", trials, units.COUNT, positive=True)
-    split = hold_back(load, goal.wait_seconds + max(stage.startup_seconds for stage in chain))
+    settle_seconds = goal.wait_seconds + max(stage.startup_seconds for stage in chain)
+    split = hold_back(load, settle_seconds, scheduled=any(stage.presence for stage in chain))
     tuned = partial(
         tune, max_reversals_per_hour=max_reversals_per_hour, margin=margin, trials=trials, seed=seed
     )

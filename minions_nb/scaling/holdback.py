@@ -11,6 +11,7 @@ from ..basics.arrays import Floats
 from ..read.steps import unpack
 
 _DAY_SECONDS = 86_400
+_WEEK_SECONDS = 7 * _DAY_SECONDS
 _SHORTEST_BLOCK_SECONDS = 300
 _BLOCK_COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _ALIKE = 0.15  # how far the two parts may differ, as a share
@@ -22,15 +23,16 @@ class Split(NamedTuple):
     how: str
 
 
-def hold_back(load: "pd.Series[float]", settle_seconds: float) -> Split:
+def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool = False) -> Split:
     """Deal blocks of the load to the two parts in turn, using the longest blocks that leave them alike.
 
     `settle_seconds` is how long a policy takes to answer a change. A block lasts at least three times that.
+    Where replicas are `scheduled`, only whole weeks keep the traffic in step with their hours.
     """
     records, step_seconds = unpack(load)
     shortest_seconds = max(_SHORTEST_BLOCK_SECONDS, 3 * settle_seconds, step_seconds)
     per_minute = max(1, round(60 / step_seconds))
-    for block_seconds in _block_lengths(len(records) * step_seconds):
+    for block_seconds in _block_lengths(len(records) * step_seconds, scheduled):
         if block_seconds < shortest_seconds:
             continue
         block = round(block_seconds / step_seconds)
@@ -39,21 +41,24 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float) -> Split:
             seen, held_back = (load[part].set_axis(load.index[: part.sum()]) for part in (~held, held))
             length = human.duration(block * step_seconds)
             return Split(seen, held_back, f"Every second block of {length} was held back for the scores.")
+    advice = "With Macs on a schedule, give two like weeks or more." if scheduled else "Give a longer load."
     return Split(
         load,
         None,
         "There is too little traffic to hold back a part that is like the rest, so the scores are on "
-        "the traffic that was tuned on, and may flatter. Give a longer load.",
+        f"the traffic that was tuned on, and may flatter. {advice}",
     )
 
 
-def _block_lengths(load_seconds: float) -> Iterator[float]:
+def _block_lengths(load_seconds: float, scheduled: bool) -> Iterator[float]:
     """Whole weeks and days first, since traffic repeats by them. Never just a morning and an afternoon."""
-    for seconds in (7 * _DAY_SECONDS, _DAY_SECONDS):
-        if load_seconds >= 1.99 * seconds:
-            yield seconds
-    for count in _BLOCK_COUNTS:
-        yield load_seconds / count
+    if load_seconds >= 1.99 * _WEEK_SECONDS:
+        yield _WEEK_SECONDS
+    if scheduled:
+        return
+    if load_seconds >= 1.99 * _DAY_SECONDS:
+        yield _DAY_SECONDS
+    yield from (load_seconds / count for count in _BLOCK_COUNTS)
 
 
 def _rates(records: Floats, steps: int) -> Floats:
@@ -69,6 +74,7 @@ def _alike(whole: Floats, seen: Floats, held: Floats) -> bool:
     return bool(
         abs(seen.mean() - held.mean()) <= _ALIKE * whole.mean()
         and np.abs(np.quantile(seen, shares) - np.quantile(held, shares)).max() <= _ALIKE * peak
+        and min(seen.max(), held.max()) >= (1 - 2 * _ALIKE) * peak
         and max(_surge(seen), _surge(held)) <= _surge(whole) + _ALIKE * peak / 2
     )
 

@@ -84,10 +84,13 @@ class Search:
             lengths = rng.choice([-1, 1], _BATCH) * 0.4 * 0.02 ** rng.random(_BATCH)
             steps[one] = (np.eye(size)[rng.integers(size, size=_BATCH)] * lengths[:, None])[one]
             parents[one] = self._merged(points)
+            # Random steps may never land on the very next count.
+            for row, point in enumerate(self._space.one_fewer(self.best[0].point)[: _BATCH // 2]):
+                parents[row], steps[row] = point, 0
         return np.asarray(parents + steps).clip(0, 1)
 
     def _merged(self, points: Floats) -> Floats:
-        """The best point, for `_next_points` to move: each copy also borrows some axes from a runner-up."""
+        """Copies of the best point, each with some axes borrowed from a runner-up."""
         count = _BATCH - _BATCH // 4
         others = points[self._rng.integers(len(points), size=count)]
         return np.where(self._rng.random(others.shape) < 0.25, others, points[0])

@@ -17,6 +17,7 @@ _HPA_DECIMALS = {
     "tolerance": 2,
     "stabilization_seconds": 0,
 }
+_LEAST_STEP = 3  # below this, the simulated HPA grows to 4 replicas faster than its manifest would
 
 
 class Axis(NamedTuple):
@@ -40,6 +41,10 @@ class Axis(NamedTuple):
             return round(value)
         value = float(f"{value:.3g}")
         return value if self.decimals is None else round(value, self.decimals)
+
+    def share(self, value: float) -> float:
+        """The inverse of `at`, for a value within the range."""
+        return math.log(value / self.low, self.high / self.low) if self.low > 0 else value / self.high
 
 
 class Space:
@@ -72,6 +77,14 @@ class Space:
         shares = zip(self.axes, point, strict=False)
         return [math.nan if axis.field == unused else axis.at(share) for axis, share in shares]
 
+    def one_fewer(self, point: list[float]) -> list[list[float]]:
+        """The points at which one stage's whole number is one lower."""
+        return [
+            [*point[:i], axis.share(fewer), *point[i + 1 :]]
+            for i, axis in enumerate(self.axes)
+            if axis.whole and axis.stage is not None and (fewer := axis.at(point[i]) - 1) >= axis.low
+        ]
+
     def policy(self, values: list[float]) -> Policy:
         lists: dict[str, list[float]] = {}
         for axis, value in zip(self.axes, values, strict=True):
@@ -85,6 +98,8 @@ def _axes(policy_class: type[Policy], name: str, stages: list[Stage]) -> list[Ax
     field = policy_class.fields[name]
     whole = bool(field.kind and field.kind.whole)
     decimals = _HPA_DECIMALS.get(name) if issubclass(policy_class, HPA) else None
+    if issubclass(policy_class, HPA) and name == "scale_up_replicas":
+        return [Axis(name, None, _LEAST_STEP, policy_class.search_span(field, stages)[1], whole, decimals)]
     # A user's own rule reads one value of a field, unless it is a subclass of Fixed.
     each = isinstance(field, StageField) and not (
         decimals is not None and policy_class.decide is not HPA.decide

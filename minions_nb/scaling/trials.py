@@ -69,7 +69,9 @@ class Trial(NamedTuple):
 
 def heavier_twins(load: "pd.Series[float]", workload: Workload, spare: float) -> list[Workload]:
     """The load made heavier, forwards and backwards. The odd delays move its bursts against the ticks."""
-    backwards = load.iloc[::-1].set_axis(load.index)
+    # Backwards, the traffic would meet the wrong hours of any schedule.
+    scheduled = any(stage.presence for stage in workload.stages)
+    backwards = load if scheduled else load.iloc[::-1].set_axis(load.index)
     return [
         Workload(load, workload.stages, workload.limits, scale=1 + spare, delay_seconds=13),
         Workload(backwards, workload.stages, workload.limits, scale=1 + spare, delay_seconds=7),

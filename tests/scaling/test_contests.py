@@ -35,6 +35,12 @@ def test_it_says_when_there_is_too_little_to_hold_back(load):
     assert contest.held_back is None and "too little traffic" in contest.reason
 
 
+def test_only_whole_weeks_keep_traffic_in_step_with_a_schedule():
+    load = mn.loads.daily(2, 22, "14d", step_seconds=60)
+    assert hold_back(load.iloc[: 4 * 1440], 80, scheduled=True).held_back is None
+    assert hold_back(load, 80, scheduled=True).held_back.tolist() == load.iloc[7 * 1440 :].tolist()
+
+
 def test_where_pid_wins_it_names_the_best_that_can_be_deployed():
     contest = mn.tune_all(BURSTS, STAGE, 60)
     table = contest.table

@@ -97,7 +97,7 @@ def test_no_policy_may_save_by_flapping(kind):
     assert reversals_per_hour() <= 6 < reversals_per_hour(max_reversals_per_hour=None)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_each_stage_gets_its_own_count(seed):
     stages = [mn.Stage(name, rate, 1, 64) for name, rate in (("a", 5), ("b", 0.5), ("c", 2))]
     load = mn.loads.steady(10, "1h", poisson=False)
