@@ -114,7 +114,8 @@ def scaling(simulation: object) -> Section:
             charts.append(plot.policies(item, tunings[0].p95_wait_seconds if tunings else None))
         elif not isinstance(item, Tuning):
             raise InputError(
-                f"simulation: expected a result of simulate, compare, tune or tune_all, not {type(item).__name__}"
+                f"simulation: expected a result of simulate, compare, tune or tune_all, "
+                f"not {type(item).__name__}"
             )
     for contest in contests:
         tuned = list(contest.tunings.values())

@@ -10,7 +10,6 @@ import pandas as pd
 from ..basics import human, units
 from ..basics.errors import InputError, listed
 from ..basics.fields import argument
-from .deploying import runs_on
 from .holdback import hold_back
 from .pipeline import Limits, Stage, as_stages
 from .policies.base import Policy
@@ -113,7 +112,8 @@ def _judged(scores: pd.DataFrame, tunings: dict[str, Tuning], goal: Goal) -> pd.
             reasons.append(f"On the traffic that was held back, it {fault}")
         else:
             reasons.append(f"It holds, with a p95 wait of {human.duration(totals.p95_wait_seconds)}")
-    table = scores.assign(holds=holds, runs_on=[t.runs_on for t in tunings.values()], reason=reasons)
+    systems = pd.Series({name: tuning.runs_on for name, tuning in tunings.items()}, dtype=object)
+    table = scores.assign(holds=holds, runs_on=systems, reason=reasons)
     # Among equals, one that can be deployed goes first.
     order = table.assign(replica_hours=table["replica_hours"].round(6), unbuilt=table["runs_on"].isna())
     return table.loc[

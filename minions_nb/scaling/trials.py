@@ -43,7 +43,7 @@ class Goal(NamedTuple):
         return None
 
     def strain(self, wait_seconds: float, reversals_per_hour: float) -> float:
-        """The wait as a share of its limit, plus any excess of reversals. It leads the search to what holds."""
+        """The wait over its limit, plus any excess of reversals. Lower is nearer to holding."""
         excess = max(0.0, reversals_per_hour - (1 - self.spare) * self.reversals_per_hour)
         allowed_seconds = (1 - self.spare) * self.wait_seconds
         return max(wait_seconds, allowed_seconds) / (self.wait_seconds or 1) + excess / (
