@@ -13,7 +13,7 @@ from .trials import Grade, Trial
 from .workload import Summary
 
 _BATCH = 32  # fixed, so that the search is the same on any executor
-_PARENTS = 8  # the best trials, around which the next ones are drawn
+_PARENTS = 4  # the next trials are drawn around this many of the best, and as many of the most promising
 _RESULT_TYPES = get_type_hints(Summary) | {"stressed_p95_wait_seconds": float}
 
 
@@ -30,6 +30,7 @@ class Search:
         self._space, self._axes, self._trials = space, space.axes, trials
         self._rng = np.random.default_rng(seed)
         self._parents: list[tuple[Candidate, Trial]] = []  # best first
+        self._promising: list[tuple[Candidate, Trial]] = []
         # Of all other trials only numbers are kept, so that a long search takes little memory.
         self._tried = np.empty((trials, len(self._axes)))
         self._results = np.empty((trials, len(_RESULT_TYPES)))
@@ -53,6 +54,7 @@ class Search:
 
     def record(self, candidate: Candidate, trial: Trial) -> None:
         self._parents = sorted([*self._parents, (candidate, trial)], key=_rank)[:_PARENTS]
+        self._promising = sorted([*self._promising, (candidate, trial)], key=_promise)[:_PARENTS]
         self._tried[self.count] = candidate.values
         self._results[self.count] = *trial.summary, trial.stressed_seconds
         self._grades[self.count], self._scores[self.count] = trial.grade, trial.score
@@ -74,7 +76,7 @@ class Search:
             points = np.asarray((strata + rng.random((_BATCH, size))) / _BATCH)
             # Stages begin alike: drawn apart, nearly every setting would starve one of them.
             return points[:, [groups.index(group) for group in groups]]
-        points = np.array([candidate.point for candidate, _ in self._parents])
+        points = np.array([candidate.point for candidate, _ in self._parents + self._promising])
         parents = points[rng.integers(len(points), size=_BATCH)]
         steps = rng.normal(0, 0.03 + 0.25 * (1 - progress) ** 2, (_BATCH, size))
         if (
@@ -99,3 +101,8 @@ class Search:
 def _rank(parent: tuple[Candidate, Trial]) -> tuple[Grade, float]:
     _, trial = parent
     return trial.grade, trial.score
+
+
+def _promise(parent: tuple[Candidate, Trial]) -> float:
+    _, trial = parent
+    return trial.promise

@@ -43,12 +43,11 @@ class Goal(NamedTuple):
         return None
 
     def strain(self, wait_seconds: float, reversals_per_hour: float) -> float:
-        """The wait over its limit, plus any excess of reversals. Lower is nearer to holding."""
-        excess = max(0.0, reversals_per_hour - (1 - self.spare) * self.reversals_per_hour)
-        allowed_seconds = (1 - self.spare) * self.wait_seconds
-        return max(wait_seconds, allowed_seconds) / (self.wait_seconds or 1) + excess / (
-            self.reversals_per_hour or 1
-        )
+        """How far a run is from keeping the margin, on a log scale: 0 if it keeps it."""
+        # The small additions keep a limit of zero from dividing by it.
+        late = (wait_seconds + 0.1) / ((1 - self.spare) * self.wait_seconds + 0.1)
+        restless = (reversals_per_hour + 0.1) / ((1 - self.spare) * self.reversals_per_hour + 0.1)
+        return 2 * math.log(max(1, late)) + math.log(max(1, restless))
 
 
 class Grade(IntEnum):
@@ -62,9 +61,29 @@ class Grade(IntEnum):
 
 class Trial(NamedTuple):
     grade: Grade
-    score: float  # lower is better within a grade: replica-hours where it holds, and otherwise the strain
+    strain: float
     summary: Summary
     stressed_seconds: float = math.nan  # the worst p95 wait in either half of the load or of its twins
+
+    @property
+    def score(self) -> float:
+        """Lower is better within a grade: the strain, with the cost or the mean wait to break ties."""
+        if self.grade == Grade.HOLDS:
+            return self.summary.replica_hours
+        totals = self.summary
+        return self.strain + 1e-9 * (
+            totals.replica_hours if self.grade < Grade.MISSES else totals.mean_wait_seconds
+        )
+
+    @property
+    def promise(self) -> float:
+        """Lower is better, across grades: a cheap setting that nearly holds is worth searching around."""
+        totals = self.summary
+        if totals.limit_breaches or totals.backlog_grows:
+            return math.inf
+        return (
+            math.log(totals.idle_replica_hours + 0.005 * totals.least_replica_hours + 1e-9) + 2 * self.strain
+        )
 
 
 def heavier_twins(load: "pd.Series[float]", workload: Workload, spare: float) -> list[Workload]:
@@ -83,19 +102,16 @@ def run_trial(workload: Workload, twins: list[Workload], goal: Goal, policy: Pol
     summary, waits = workload.run_with_waits(policy)
     if goal.fault(summary):
         grade = Grade.BREACHES if summary.limit_breaches else Grade.MISSES
-        strain = goal.strain(summary.p95_wait_seconds, summary.reversals_per_hour)
-        return Trial(grade, strain + 1e-9 * summary.mean_wait_seconds, summary)
+        strain = goal.strain((1 + goal.spare) * summary.p95_wait_seconds, summary.reversals_per_hour)
+        return Trial(grade, strain, summary)
     allowed_seconds = (1 - goal.spare) * goal.wait_seconds
     stressed_seconds = _worse_half(waits)
     for twin in twins:
         if stressed_seconds <= allowed_seconds:
             _, waits = twin.run_with_waits(policy)
             stressed_seconds = max(stressed_seconds, _worse_half(waits))
-    restless = summary.reversals_per_hour > (1 - goal.spare) * goal.reversals_per_hour
-    if restless or stressed_seconds > allowed_seconds:
-        strain = goal.strain(stressed_seconds, summary.reversals_per_hour)
-        return Trial(Grade.NO_MARGIN, strain + 1e-9 * summary.replica_hours, summary, stressed_seconds)
-    return Trial(Grade.HOLDS, summary.replica_hours, summary, stressed_seconds)
+    strain = goal.strain(stressed_seconds, summary.reversals_per_hour)
+    return Trial(Grade.NO_MARGIN if strain else Grade.HOLDS, strain, summary, stressed_seconds)
 
 
 def _worse_half(waits_seconds: Floats) -> float:
