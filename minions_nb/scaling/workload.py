@@ -28,6 +28,7 @@ OPENING_SECONDS = 60  # autoscalers start with what this much of the load needs
 # After the load, a backlog is simulated for as long again, and then arithmetic does the rest.
 _CLEARING_STEPS = 100_000  # at least
 _SCHEDULED_CLEARING_SECONDS = 4 * WEEK_SECONDS  # more, where Macs come and go
+_MOST_SLOW_STEPS = 5_000_000
 WAIT_SAMPLES = 4096
 MOST_RECORDS = 1e13
 _NO_TRACE = np.zeros((0, 0), TRACE_ROW)
@@ -138,9 +139,7 @@ class Workload:
         """`so_far` is the records that have arrived before each step, and `opening` the load's first time."""
         steps = len(self.records)
         self._load_seconds = steps * self.step_seconds
-        self._most_steps = steps + max(steps, _CLEARING_STEPS)
-        if any(stage.presence for stage in self.stages):
-            self._most_steps += int(_SCHEDULED_CLEARING_SECONDS / self.step_seconds)
+        self._most_steps = steps + max(steps, _CLEARING_STEPS) + self._slow_steps()
         self._stages, self._flows = lay_out(self.stages, self.step_seconds, self._most_steps, self._rounder)
         self._ceilings = ceilings(self.stages, opening, self.step_seconds, self._most_steps)
         # One replica's time on each of the load's records, by stage.
@@ -150,6 +149,16 @@ class Workload:
         opening_per_second = so_far[opening_steps] / (opening_steps * self.step_seconds)
         self._opening_needs = (opening_per_second * self._work_seconds).tolist()
         self._eighths = np.searchsorted(self._ranks, so_far[np.arange(9) * steps // 8]).tolist()
+
+    def _slow_steps(self) -> int:
+        """The steps that it can take until every stage has settled to a steady pace."""
+        seconds = sum(
+            stage.download_seconds * stage.max_replicas + stage.startup_seconds + 1 / stage.records_per_second
+            for stage in self.stages
+        )
+        if any(stage.presence for stage in self.stages):
+            seconds += _SCHEDULED_CLEARING_SECONDS
+        return int(min(_MOST_SLOW_STEPS, seconds / self.step_seconds))
 
     def prepare(self, policy: object) -> Policy:
         """Check the policy and compile it here, where a wait for that can be shown."""

@@ -211,3 +211,9 @@ def test_only_macs_that_are_there_are_replicas():
     assert mn.simulate(load, stage.replace(presence=None), mn.Fixed(4)).totals.p95_wait_seconds == 0
     with refused("ever free"):
         mn.Stage.from_scenario(s.replace(schedule="never"))
+
+
+def test_a_wait_includes_a_download_of_days():
+    stage = mn.Stage("a", 1, max_replicas=10, download_seconds="8h")
+    totals = mn.simulate(mn.loads.steady(1, 10, poisson=False), stage, mn.Fixed(10)).totals
+    assert totals.p95_wait_seconds == pytest.approx(80 * 3600, abs=10)

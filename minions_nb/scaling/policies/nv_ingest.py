@@ -43,6 +43,27 @@ def _cost_mb(stage: StageReading, state: Floats, i: int) -> float:
 
 
 @inlined
+def _propose(settings: Settings, stages: Stages, state: Floats) -> None:
+    """nv-ingest's PID controller: what each stage asks for."""
+    for i, stage in enumerate(stages):
+        state[i, _COST_MB] = _cost_mb(stage, state, i) if stage.stage_costs == 1 else _SHIPPED_COST_MB
+        idle = stage.queue_depth == 0 and stage.processing == 0
+        idle_ticks = state[i, _IDLE_TICKS] = state[i, _IDLE_TICKS] + 1 if idle else 0
+        target = stage.target_queue_depth
+        if np.isnan(target):
+            target = settings.target_queue_depth
+        error = (stage.queue_depth - target) - min(8.0, settings.penalty_factor * idle_ticks**2)
+        room = stage.max_replicas - stage.replicas if error > 0 else stage.replicas - stage.min_replicas
+        if room > 0:
+            state[i, _INTEGRAL] += error
+        proportional, integral = settings.kp * error, settings.ki * state[i, _INTEGRAL]
+        boost = settings.error_boost_factor if error > 0 else 1.0
+        stage.proposed = stage.replicas + np.rint((proportional + integral) * boost)
+        stage.p_replicas, stage.i_replicas = proportional * boost, integral * boost
+        stage.feed_forward_replicas = stage.d_replicas = 0.0
+
+
+@inlined
 def _cut(stage: StageReading, replicas: float, limit: int) -> None:
     if replicas < stage.final:
         stage.final, stage.limited_by = replicas, limit
@@ -115,23 +136,7 @@ class NvIngestPID(Policy):
 
     @staticmethod
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
-        settings = _by_name(settings)
-        for i, stage in enumerate(stages):
-            state[i, _COST_MB] = _cost_mb(stage, state, i) if stage.stage_costs == 1 else _SHIPPED_COST_MB
-            idle = stage.queue_depth == 0 and stage.processing == 0
-            idle_ticks = state[i, _IDLE_TICKS] = state[i, _IDLE_TICKS] + 1 if idle else 0
-            target = stage.target_queue_depth
-            if np.isnan(target):
-                target = settings.target_queue_depth
-            error = (stage.queue_depth - target) - min(8.0, settings.penalty_factor * idle_ticks**2)
-            room = stage.max_replicas - stage.replicas if error > 0 else stage.replicas - stage.min_replicas
-            if room > 0:
-                state[i, _INTEGRAL] += error
-            proportional, integral = settings.kp * error, settings.ki * state[i, _INTEGRAL]
-            boost = settings.error_boost_factor if error > 0 else 1.0
-            stage.proposed = stage.replicas + np.rint((proportional + integral) * boost)
-            stage.p_replicas, stage.i_replicas = proportional * boost, integral * boost
-            stage.feed_forward_replicas = stage.d_replicas = 0.0
+        _propose(_by_name(settings), stages, state)
         _constrain(stages, pipeline[0], state)
 
     @classmethod
