@@ -149,7 +149,7 @@ def _public_loads(folder):
             "Azure LLM, code": mn.read_load(folder / "AzureLLMInferenceTrace_code.csv"),
             "Mooncake": mn.read_load(folder / "mooncake_synthetic_trace.jsonl", time_unit="ms"),
             "NAB load balancer": mn.read_load(folder / "nab_elb_request_count_8c0756.csv", 5, "count"),
-            "NAB taxi": mn.read_load(folder / "nab_nyc_taxi.csv", 5, "count"),
+            "NAB taxi, 14 days": mn.read_load(folder / "nab_nyc_taxi.csv", 5, "count").iloc[: 14 * 17_280],
         }
 
 
