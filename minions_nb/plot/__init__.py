@@ -7,6 +7,7 @@ from .forecasting import actions, burndown, macs, times
 from .grids import sensitivity, sweep
 from .links import sites
 from .planning import plan
+from .responses import responses
 from .sizing import bound, budget, headroom, transfer
 from .traces import trace
 
@@ -22,6 +23,7 @@ __all__ = [
     "placement",
     "plan",
     "policies",
+    "responses",
     "sensitivity",
     "sites",
     "sweep",

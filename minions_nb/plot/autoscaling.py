@@ -1,7 +1,6 @@
 """Charts that compare autoscalers: policies side by side, and the cost of a shorter wait."""
 
-import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from ..basics.fields import argument
 from . import marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart, expect_table
-from .style import BLUE, GREY, ORANGE, PALE, RED, SERIES, shorten
+from .style import BLUE, GREY, ORANGE, PALE, RED, SERIES, shorten, wrap
 
 if TYPE_CHECKING:  # importing it would load Numba for every chart
     from ..scaling.tuning import Tuning
@@ -26,13 +25,15 @@ def _policies_finding(table: pd.DataFrame, holds: NDArray[np.bool_], target_seco
     aim = "within the limits"
     if target_seconds is not None:
         aim = f"that holds a p95 wait of {human.duration(target_seconds)}"
+    elif "holds" in table:
+        aim = "that holds"
     if not holds.any():
         return f"There is no policy here {aim}"
     held = table[holds]
     hours, waits = held["replica_hours"].to_numpy(), held["p95_wait_seconds"].to_numpy()
     cheapest, quickest = int(hours.argmin()), int(waits.argmin())
     name, cost = shorten(held.index[cheapest], 40), human.number(hours[cheapest])
-    if target_seconds is not None:
+    if target_seconds is not None or "holds" in table:
         return f"{name} is the cheapest policy {aim}: {cost} replica-hours"
     # With no target the cheapest may be of no use, so name the quickest too.
     finding = f"{name} costs least, {cost} replica-hours, at a p95 wait of {human.duration(waits[cheapest])}"
@@ -41,50 +42,125 @@ def _policies_finding(table: pd.DataFrame, holds: NDArray[np.bool_], target_seco
     return finding
 
 
+def _fault(row: "pd.Series[float]", target_seconds: float | None) -> str | None:
+    """Why a policy does not hold, or None if it does."""
+    if not row.get("holds", True):  # tune_all has judged it, by more than these figures
+        return str(row.get("reason", "It does not hold"))
+    if row["limit_breaches"]:
+        return "It goes over a limit"
+    if row.get("backlog_grows"):
+        return "Its backlog keeps growing"
+    if target_seconds is not None and row["p95_wait_seconds"] > target_seconds:
+        return "It waits too long"
+    return None
+
+
+def _row_words(row: "pd.Series[float]", fault: str | None, rows: int) -> str:
+    idle_hours, wait = human.number(row["idle_replica_hours"]), human.duration(row["p95_wait_seconds"])
+    words = f"{human.number(row['replica_hours'])} h, {idle_hours} idle; p95 wait {wait}"
+    spare_lines = min(3, 22 // rows - 1)  # the panel is some 22 lines high
+    if not spare_lines:
+        return f"{words}; does not hold" if fault else words
+    reversals = human.plural(round(row["reversals"]), "reversal")
+    left = human.plural(round(row["records_left"]), "record")
+    return f"{words}\n{wrap(fault or f'{reversals}; {left} left', 48, spare_lines)}"
+
+
 def policies(
     table: pd.DataFrame, p95_wait_seconds: float | str | None = None, ax: Axes | None = None
 ) -> Chart:
-    """The rows of `compare`: replica-hours, working and idle, with each policy's wait."""
+    """The rows of `compare` or of `tune_all`: each policy's replica-hours and wait, and why any fails."""
     expect_table(table, "idle_replica_hours", "compare")
     if not 0 < len(table) <= _MOST_ROWS:
         raise InputError(f"this chart takes 1 to {_MOST_ROWS} policies, not {len(table)}")
     target = (
         None if p95_wait_seconds is None else argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
     )
-    hours, idle, waits, breaches = (
-        table[name].to_numpy()
-        for name in ("replica_hours", "idle_replica_hours", "p95_wait_seconds", "limit_breaches")
-    )
-    holds = (waits <= (math.inf if target is None else target)) & (breaches == 0)
+    hours, idle = table["replica_hours"].to_numpy(), table["idle_replica_hours"].to_numpy()
+    faults = [_fault(row, target) for _, row in table.iterrows()]
+    holds = np.array([fault is None for fault in faults])
 
     def draw(ax: Axes) -> None:
         marks.bars(ax, range(len(table)), 0, hours - idle, PALE, label="working")
         colors = [BLUE if held else ORANGE for held in holds]
         marks.bars(ax, range(len(table)), hours - idle, hours, colors, label="idle")
-        for row in range(len(table)):
-            fault = "" if holds[row] else ", over a limit" if breaches[row] else ", too long"
-            words = f"{human.number(idle[row])} h idle; p95 wait {human.duration(waits[row])}{fault}"
-            if len(table) <= _MOST_ROWS // 2:
-                left, reversals = table["records_left"].iloc[row], table["reversals"].iloc[row]
-                words += (
-                    f"\n{human.plural(reversals, 'reversal')}; {human.plural(round(left), 'record')} left"
-                )
-            marks.label(ax, hours[row], row, words)
+        for position, (_, row) in enumerate(table.iterrows()):
+            marks.label(
+                ax, hours[position], position, _row_words(row, faults[position], len(table)), size=8.5
+            )
 
     finding = _policies_finding(table, holds, target)
     keys = (
         Key("working", PALE),
         Key("idle or starting", BLUE),
-        Key("idle, and misses the wait or a limit", ORANGE),
+        Key("idle, and does not hold", ORANGE),
     )
     panel = Panel(
-        scales.linear("Replica-hours", hours.max()), scales.rows(list(table.index), 3), keys, right_inches=2.6
+        scales.linear("Replica-hours", hours.max()), scales.rows(list(table.index), 3), keys, right_inches=3
     )
     return Chart(finding, table, table.attrs.get("setting", "Simulation."), [Part(panel, draw)], ax)
 
 
+class _Curve(NamedTuple):
+    """One tuning on the frontier, in the chart's own coordinates.
+
+    Attributes:
+        waits_seconds: The p95 wait of each trial that kept within the limits and kept up, in order.
+        idle_hours: Those trials' idle replica-hours.
+        best: The wait and idle hours of the best trial, moved to the panel's edge if they are beyond it.
+        end_hours: The height at which its line leaves the panel; with no line, that of `best`.
+    """
+
+    waits_seconds: marks.Floats
+    idle_hours: marks.Floats
+    best: tuple[float, float]
+    end_hours: float
+
+
+def _sound(trials: pd.DataFrame, most_seconds: float) -> pd.DataFrame:
+    keeps_up = (trials["limit_breaches"] == 0) & ~trials["backlog_grows"].astype(bool)
+    near = trials[keeps_up & (trials["p95_wait_seconds"] <= most_seconds)]
+    return near.sort_values(["p95_wait_seconds", "idle_replica_hours"])
+
+
+def _curve(tuning: "Tuning", x: scales.Axis, y: scales.Axis) -> _Curve:
+    trials, best = _sound(tuning.trials, x.high), tuning.trials.iloc[0]
+    idle_hours = np.maximum(trials["idle_replica_hours"].to_numpy(), y.low)
+    best_hours = float(np.clip(best["idle_replica_hours"], y.low, y.high))
+    return _Curve(
+        waits_seconds=trials["p95_wait_seconds"].to_numpy(),
+        idle_hours=idle_hours,
+        best=(min(best["p95_wait_seconds"], x.high), best_hours),
+        end_hours=idle_hours.min() if len(trials) else best_hours,
+    )
+
+
+def _draw_curve(ax: Axes, x: scales.Axis, tuning: "Tuning", curve: _Curve, color: str) -> None:
+    waits, idle = curve.waits_seconds, curve.idle_hours
+    if len(waits):
+        marks.dots(ax, waits, idle, color, size=3, alpha=0.3, markeredgewidth=0)
+        least = np.minimum.accumulate(np.append(idle, idle[-1]))
+        marks.line(
+            ax, np.append(waits, x.high), least, color, drawstyle="steps-post", label=tuning.policy_name
+        )
+    symbol, size = ("X", 10) if tuning.best is None else ("*", 16)
+    wait, hours = curve.best
+    marks.dots(ax, [wait], [hours], color, symbol, size, markeredgecolor="white", zorder=3)
+
+
+def _frontier_words(tuning: "Tuning", most_lines: int) -> str:
+    if tuning.best is None:
+        return wrap(tuning.reason, 40, most_lines)
+    best = tuning.trials.iloc[0]
+    hours, idle_hours = human.number(best["replica_hours"]), human.number(best["idle_replica_hours"])
+    return f"{shorten(tuning.policy_name, 30)}\nchosen: {hours} replica-hours, {idle_hours} idle"
+
+
 def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
-    """Idle replica-hours against p95 wait for every trial of each `tune`, with the best that each can do."""
+    """Idle replica-hours against p95 wait for every trial of each `tune`, with the best that each can do.
+
+    A policy that holds nothing shows its nearest miss, and the reason.
+    """
     from ..scaling.tuning import Tuning
 
     if not 0 < len(tunings) <= len(SERIES) or not all(isinstance(tuning, Tuning) for tuning in tunings):
@@ -93,36 +169,39 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     data = pd.concat([t.trials[kept].assign(policy=t.policy_name) for t in tunings], ignore_index=True)
     target = tunings[0].p95_wait_seconds
     x = scales.linear("p95 wait", 2.5 * (target or 10), human.duration, 6)
-    near = data[data["p95_wait_seconds"] <= x.high]
-    most = max(near["idle_replica_hours"].max(), 1e-3) if len(near) else 1
-    y = scales.logarithmic(
-        "Idle replica-hours (log scale)", [most, max(near["idle_replica_hours"].min(), most / 1e4)]
-    )
-    chosen = {i: t.trials.iloc[0] for i, t in enumerate(tunings) if t.best is not None}
+    shown = [trials for t in tunings for trials in (_sound(t.trials, x.high), t.trials.iloc[:1])]
+    idle_hours = np.concatenate([trials["idle_replica_hours"] for trials in shown])
+    most = max(idle_hours.max(), 1e-3)
+    y = scales.logarithmic("Idle replica-hours (log scale)", [most, max(idle_hours.min(), most / 1e4)])
+    curves = [_curve(tuning, x, y) for tuning in tunings]
+    words = [_frontier_words(tuning, 4 if len(tunings) <= 6 else 3) for tuning in tunings]
 
     def draw(ax: Axes) -> None:
         marks.upright(ax, x, target, f"target {human.duration(target)}", RED)
-        for tuning, color in zip(tunings, SERIES, strict=False):
-            trials = tuning.trials[tuning.trials["limit_breaches"] == 0].sort_values(kept[:2])
-            waits = trials["p95_wait_seconds"].to_numpy()
-            idle = np.maximum(trials["idle_replica_hours"].to_numpy(), y.low)
-            marks.line(
-                ax, waits, idle, color, marker="o", markersize=3, linestyle="", alpha=0.3, markeredgewidth=0
-            )
-            least = np.minimum.accumulate(idle)
-            marks.line(ax, waits, least, color, drawstyle="steps-post", label=tuning.policy_name)
-        shares = [marks.share_along(y, max(row["idle_replica_hours"], y.low)) for row in chosen.values()]
-        for (i, row), share in zip(chosen.items(), marks.spread_apart(shares, 0.05), strict=True):
-            at = [row["p95_wait_seconds"]], [max(row["idle_replica_hours"], y.low)]
-            marks.dots(ax, *at, SERIES[i], "*", 16, markeredgecolor="white")
-            words = f"{shorten(tunings[i].policy_name, 14)}: {human.number(row['idle_replica_hours'])} h"
-            marks.label(ax, 1, share, words, SERIES[i], transform=ax.transAxes)
+        ends = [marks.share_along(y, curve.end_hours) for curve in curves]
+        gap = 0.012 + 0.037 * max(text.count("\n") + 1 for text in words)
+        room = 1 - gap  # half a label stays free at each end
+        places = marks.spread_apart([(end - gap / 2) / room for end in ends], gap / room)
+        for i, tuning in enumerate(tunings):
+            _draw_curve(ax, x, tuning, curves[i], SERIES[i])
+            place, look = gap / 2 + places[i] * room, {"transform": ax.transAxes, "clip_on": False}
+            marks.line(ax, [1, 1.04], [ends[i], place], SERIES[i], linewidth=0.7, **look)
+            marks.label(ax, 1.04, place, words[i], SERIES[i], dx=3, transform=ax.transAxes, size=8)
 
-    best = min(chosen, key=lambda i: chosen[i]["idle_replica_hours"], default=0)
-    keys = (
-        *(Key(shorten(t.policy_name, 14), color, "-") for t, color in zip(tunings, SERIES, strict=False)),
-        Key("chosen", GREY, "*"),
-    )
+    holding = [tuning for tuning in tunings if tuning.best is not None]
+    finding = tunings[0].reason
+    if holding:
+        finding = min(holding, key=lambda tuning: tuning.trials["replica_hours"].iloc[0]).reason
+    elif len(tunings) > 1:
+        finding = f"None of these {len(tunings)} policies holds a p95 wait of {human.duration(target)}"
+    keys = [Key("a trial", GREY, "."), Key("least idle time at each wait", GREY, "-")]
+    if holding:
+        keys.append(Key("chosen", GREY, "*"))
+    if len(holding) < len(tunings):
+        keys.append(Key("nearest miss", GREY, "X"))
     footer = tunings[0].trials.attrs.get("setting", "Simulation.")
-    footer += " A dot per trial; the chosen one keeps a margin for traffic that it has not seen."
-    return Chart(tunings[best].reason, data, footer, [Part(Panel(x, y, keys, right_inches=1.6), draw)], ax)
+    footer += (
+        " The chosen setting may lie above its line: it must also limit its reversals, and keep a margin"
+        " for traffic that it has not seen."
+    )
+    return Chart(finding, data, footer, [Part(Panel(x, y, tuple(keys), right_inches=2.8), draw)], ax)

@@ -85,9 +85,8 @@ def finding(run: "Simulation", cuts: Cuts) -> str:
     names = dict(_NAMES)
     if len(cuts.full_stages) == 1:
         names[STAGE_MAX] = f"the maximum of {shorten(run.stages[cuts.full_stages[0]].name, 16)}"
-    sentences = [repr(run)]
-    if cuts.breached:
-        sentences.append(f"It overran {' and '.join(names[limit] for limit in cuts.breached)}")
+    breached = " or ".join(names[limit] for limit in cuts.breached)
+    sentences = [repr(run).replace("over a limit", f"over {breached}")]
     if cuts.shares:
         (first, share), *others = cuts.shares.items()
         clauses = [f"{names[first]} cut {_percent(share)} of decisions"]

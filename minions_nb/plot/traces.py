@@ -50,8 +50,8 @@ def _replicas_part(
     shared = cuts.shared_ceilings(run, found)
     ceilings = shared + [cuts.stage_ceiling(run, stage) for stage in found.full_stages if stage in colors]
     has_total = bool(shared) and len(points.stages) > 1  # it is the total that meets a shared limit
-    highest = points.total_replicas.max() if has_total else points.replicas.max()
-    y = scales.coarse("Replicas", max(highest, 10, *(ceiling.value for ceiling in ceilings)))
+    top_line = points.total_replicas if has_total else points.replicas.max(axis=1)
+    y = scales.coarse("Replicas", max(top_line.max(), 10, *(ceiling.value for ceiling in ceilings)))
 
     def draw(ax: Axes) -> None:
         if has_total:
@@ -61,9 +61,11 @@ def _replicas_part(
             marks.band(ax, points.seconds, fewest, most, color, alpha=0.3)  # swings within one stretch
             marks.line(ax, points.seconds, most, color, linewidth=1.2, label=points.stages[stage])
         cuts.draw_ceilings(ax, y, ceilings)
-        chosen = {cuts.KEYS[limit]: points.limited_by == limit for limit in found.shares}
-        for key, where in (chosen | {cuts.BREACH_KEY: points.breach != NO_LIMIT}).items():
-            cuts.draw_markers(ax, points.seconds, points.replicas, where & is_shown, key)
+        for limit in found.shares:
+            where = (points.limited_by == limit) & is_shown
+            cuts.draw_markers(ax, points.seconds, points.replicas, where, cuts.KEYS[limit])
+        is_over = (points.breach != NO_LIMIT).any(axis=1, keepdims=True)  # it is no one stage's doing
+        cuts.draw_markers(ax, points.seconds, top_line[:, None], is_over, cuts.BREACH_KEY)
 
     keys = (Key("all stages", GREY, "-"), *found.keys()) if has_total else found.keys()
     return Part(Panel(x, y, keys, height=1.4, right_inches=_MARGIN_INCHES), draw)

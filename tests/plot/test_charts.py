@@ -119,6 +119,9 @@ CHARTS = {
         mn.place(OFFICE.fleet, {"bundle_per_worker": {"GPU": 1}}, 8), **k
     ),
     "trace": lambda: plot.trace(mn.simulate(LOAD, STAGE, mn.PID(), mn.Limits(memory_bytes="64 GiB"))),
+    "responses": lambda: plot.responses(
+        {f"kp {kp}": mn.simulate(LOAD, STAGE, mn.PID(kp=kp)) for kp in (0.002, 0.08)}
+    ),
     "policies": lambda **k: plot.policies(mn.compare(LOAD, STAGE, [mn.PID(), mn.HPA()]), 60, **k),
     "frontier": lambda **k: plot.frontier(mn.tune(LOAD, STAGE, mn.PID, 60, trials=32), **k),
     "burndown": lambda **k: plot.burndown(mn.forecast(OFFICE, 10), **k),
@@ -158,7 +161,7 @@ def test_no_text_is_clipped_or_collides_and_no_global_state_changes(name):
     assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
 
 
-@pytest.mark.parametrize("name", CHARTS.keys() - {"budget", "trace", *PLANS})
+@pytest.mark.parametrize("name", CHARTS.keys() - {"budget", "responses", "trace", *PLANS})
 def test_it_draws_on_a_users_axes(name):
     ax = Figure().add_subplot()
     chart = CHARTS[name](ax=ax)

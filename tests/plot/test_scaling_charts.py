@@ -123,3 +123,51 @@ def test_the_explorer_of_a_queue_target_has_its_slider_and_no_dead_one():
     before = repr(explorer)
     explorer.controls["target_queue_per_replica"].value = 20
     assert explorer.policy == mn.HPA(target_queue_per_replica=20) and repr(explorer) != before
+
+
+def test_responses_lay_runs_over_each_other():
+    runs = {"few": mn.simulate(SHORT, STAGE, mn.Fixed(8)), "many": mn.simulate(SHORT, STAGE, mn.Fixed(60))}
+    chart = plot.responses(runs)
+    assert {name: heights(line) for name, line in lines(chart, "Replicas").items()} == {
+        "few": {8},
+        "many": {60},
+    }
+    assert "from 0 s with many" in chart.finding and "many idles most" in chart.finding
+    with refused("different ones"):
+        plot.responses(runs | {"other": mn.simulate(LOAD, STAGE, mn.Fixed(8))})
+    with refused("a dict of 2 to 4"):
+        plot.responses(list(runs.values()))
+
+
+def test_each_frontier_label_is_level_with_the_end_of_its_line():
+    tunings = [mn.tune(LOAD, STAGE, kind, "2 min", trials=64) for kind in (mn.PID, mn.Fixed)]
+    (ax,) = plot.frontier(*tunings).figure.axes
+    for tuning in tunings:
+        (line,) = [line for line in ax.lines if line.get_label() == tuning.policy_name]
+        (label,) = [text for text in ax.texts if text.get_text().startswith(tuning.policy_name)]
+        (x, y), box = ax.transData.transform(line.get_xydata()[-1]), label.get_window_extent()
+        assert box.y0 < y < box.y1 and 0 < box.x0 - x < 40
+
+
+@pytest.mark.parametrize("most_replicas", [3, 30])
+def test_a_policy_that_holds_nothing_stays_in_the_charts_with_its_reason(most_replicas):
+    contest = mn.tune_all(LOAD, STAGE.replace(max_replicas=most_replicas), "1 s", trials=32)
+    for chart in (plot.frontier(*contest.tunings.values()), plot.policies(contest.table, "1 s")):
+        words = " ".join(text.get_text().replace("\n", " ") for text in chart.figure.axes[0].texts)
+        assert [t.reason for t in contest.tunings.values() if t.reason not in words] == []
+        assert chart.finding.startswith(("None of these 5", "There is no policy"))
+        assert_legible(chart)
+
+
+def test_a_policy_whose_backlog_grows_is_not_the_cheapest_that_holds():
+    table = mn.compare(mn.loads.steady(10), STAGE, {"short": mn.Fixed(15), "enough": mn.Fixed(24)})
+    assert plot.policies(table, "1 h").finding.startswith("enough is the cheapest")
+
+
+def test_the_title_names_a_limit_that_is_overrun():
+    stage = STAGE.replace(replica_memory_bytes="4 GiB")
+    limits = mn.Limits(memory_bytes="64 GiB", max_replicas=30)
+    chart = plot.trace(mn.simulate(LOAD, [PARSE, stage], mn.NvIngestPID(), limits))
+    assert "decisions over the memory limit" in chart.finding
+    assert min(heights(lines(chart, "Memory")["over a limit"])) > 64 * 2**30
+    assert_legible(chart)
