@@ -51,7 +51,7 @@ class ScalingExplorer(Explorer):
             "load_scale": Entry(_SCALE, 1),
         }
         for name, field in policy.fields.items():
-            is_tunable = field.span or name in policy.on_stages
+            is_tunable = field.span or name == "target_queue_per_replica"  # its span depends on the stages
             if is_tunable and isinstance(value := getattr(policy, name), int | float):
                 controls[name] = Entry(field, value, policy.search_span(field, stages))
         controls |= {name: Entry(field, getattr(limits, name)) for name, field in Limits.fields.items()}

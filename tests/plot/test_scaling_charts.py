@@ -171,3 +171,9 @@ def test_the_title_names_a_limit_that_is_overrun():
     assert "decisions over the memory limit" in chart.finding
     assert min(heights(lines(chart, "Memory")["over a limit"])) > 64 * 2**30
     assert_legible(chart)
+
+
+def test_the_explorer_opens_on_whichever_policy_wins():
+    for tuning in mn.tune_all(SHORT, [PARSE, STAGE], "2 min", trials=32).tunings.values():
+        explorer = mn.explore.scaling(SHORT, [PARSE, STAGE], tuning.nearest)
+        assert explorer.error is None and explorer.policy == tuning.nearest
