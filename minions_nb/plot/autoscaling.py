@@ -135,6 +135,14 @@ def _curve(tuning: "Tuning", x: scales.Axis, y: scales.Axis) -> _Curve:
     )
 
 
+def _best_key(tuning: "Tuning", x: scales.Axis) -> Key:
+    if tuning.best is not None:
+        return Key("chosen", GREY, "*")
+    if tuning.trials["p95_wait_seconds"].iloc[0] > x.high:
+        return Key("nearest miss, beyond the axis", GREY, ">")
+    return Key("nearest miss", GREY, "X")
+
+
 def _draw_curve(ax: Axes, x: scales.Axis, tuning: "Tuning", curve: _Curve, color: str) -> None:
     waits, idle = curve.waits_seconds, curve.idle_hours
     if len(waits):
@@ -143,7 +151,8 @@ def _draw_curve(ax: Axes, x: scales.Axis, tuning: "Tuning", curve: _Curve, color
         marks.line(
             ax, np.append(waits, x.high), least, color, drawstyle="steps-post", label=tuning.policy_name
         )
-    symbol, size = ("X", 10) if tuning.best is None else ("*", 16)
+    symbol = _best_key(tuning, x).symbol
+    size = 16 if symbol == "*" else 10
     wait, hours = curve.best
     marks.dots(ax, [wait], [hours], color, symbol, size, markeredgecolor="white", zorder=3)
 
@@ -195,13 +204,9 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     elif len(tunings) > 1:
         finding = f"None of these {len(tunings)} policies holds a p95 wait of {human.duration(target)}"
     keys = [Key("a trial", GREY, "."), Key("least idle time at each wait", GREY, "-")]
-    if holding:
-        keys.append(Key("chosen", GREY, "*"))
-    if len(holding) < len(tunings):
-        keys.append(Key("nearest miss", GREY, "X"))
+    keys += sorted({_best_key(tuning, x) for tuning in tunings})
     footer = tunings[0].trials.attrs.get("setting", "Simulation.")
     footer += (
-        " The chosen setting may lie above its line: it must also limit its reversals, and keep a margin"
-        " for traffic that it has not seen."
+        " The chosen setting may lie above its line: it must also limit its reversals, and keep a margin."
     )
     return Chart(finding, data, footer, [Part(Panel(x, y, tuple(keys), right_inches=2.8), draw)], ax)

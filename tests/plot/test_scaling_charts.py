@@ -177,3 +177,10 @@ def test_the_explorer_opens_on_whichever_policy_wins():
     for tuning in mn.tune_all(SHORT, [PARSE, STAGE], "2 min", trials=32).tunings.values():
         explorer = mn.explore.scaling(SHORT, [PARSE, STAGE], tuning.nearest)
         assert explorer.error is None and explorer.policy == tuning.nearest
+
+
+def test_a_miss_beyond_the_axis_is_not_drawn_as_if_it_were_on_it():
+    tuning = mn.tune(LOAD, STAGE.replace(max_replicas=3), mn.Fixed, "1 s")
+    (ax,) = plot.frontier(tuning).figure.axes
+    assert ">" in [line.get_marker() for line in ax.lines]
+    assert "nearest miss, beyond the axis" in [text.get_text() for text in ax.get_legend().get_texts()]
