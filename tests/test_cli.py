@@ -39,7 +39,8 @@ def test_bad_input_gets_a_message_and_exit_2(write, tmp_path, capsys, name, cont
 
 def test_review_sets_files_side_by_side(tmp_path):
     assert main(["review", str(FOUR_FILE), str(OFFICE_FILE), "-o", str(tmp_path / "r.html")]) == 0
-    assert "<th>four_macs</th><th>office</th>" in (tmp_path / "r.html").read_text("utf-8")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert all(f'<td data-label="Candidate">{name}</td>' in page for name in ("four_macs", "office"))
 
 
 @pytest.mark.parametrize("words", [["--help"], ["budget", FOUR_FILE]])

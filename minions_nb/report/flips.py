@@ -25,6 +25,7 @@ _MOST_SIZES = 6  # of a smaller model, that are tried
 class Trial(NamedTuple):
     words: str
     changes: Mapping[str, object]
+    is_checked: bool = False  # by the review's own forecast
 
 
 Ladder = Iterable[Trial]  # ever larger changes to one input
@@ -60,7 +61,8 @@ def flips(case: Case) -> list[str]:
 
 def _first_that_flips(s: Scenario, ladder: Ladder) -> str | None:
     try:
-        return next((trial.words for trial in ladder if is_enough(s.replace(**trial.changes))), None)
+        enough = (trial for trial in ladder if trial.is_checked or is_enough(s.replace(**trial.changes)))
+        return next((trial.words for trial in enough), None)
     except InputError:  # such as a Mac that now fits, and has no rate: the change cannot be checked
         return None
 
@@ -187,7 +189,7 @@ def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
     s, result = case.scenario, case.forecast
     assert result
     if s.deadline_seconds and case.figure_seconds < math.inf:
-        yield [Trial(f"a deadline of {_least_deadline(case)}", {"deadline_seconds": _least_deadline(case)})]
+        yield [Trial(f"a deadline of {_least_deadline(case)}", {}, is_checked=True)]
     yield (Trial(f"this change: {label}", changes) for label, changes in (case.actions or {}).items())
     if result.job is None:
         yield [Trial("Macs that are always free", {"schedule": "always"})]

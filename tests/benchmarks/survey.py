@@ -41,6 +41,8 @@ def _calls(folder, hosts, rows, hours, records):
             "max_replicas": 9,
         }
     )
+    part = s.replace(records=records // 4, setup_cost=0, rental_price_per_hour=5)
+    jobs = {days: part.replace(deadline_seconds=f"{days}d") for days in (2, 4, 6)}
     config = {"bundle_per_worker": {"GPU": 0.5, "CPU": 2}}
     command = [sys.executable, "-m", "minions_nb"]
     FOUR.replace(available_memory_bytes=[8e9] * hosts).save(folder / "s.json")
@@ -74,6 +76,7 @@ def _calls(folder, hosts, rows, hours, records):
         "`most_records`": lambda: mn.most_records(s),
         "`fewest_macs`": lambda: mn.fewest_macs(s),
         "`best_task_size`": lambda: mn.best_task_size(s),
+        "`plan` of 3": lambda: mn.plan(jobs),
         "`cost`": lambda: mn.cost(result),
         "`plot.headroom`, as PNG": lambda: mn.plot.headroom(s).render("png"),
         "`plot.sweep`, as PNG": lambda: mn.plot.sweep(grid, *axes).render("png"),

@@ -18,9 +18,8 @@ JOB = {
 
 def scenario(*macs, size="1 MB", **fields):
     fleet = [{"host": f"m{i}", "memory": 64} | mac for i, mac in enumerate(macs)]
-    return mn.Scenario(
-        fleet=fleet, model=mn.Model("m", size, size, 1), **JOB | {"records_per_second": 1} | fields
-    )
+    rate = {} if all("records_per_second" in mac for mac in macs) else {"records_per_second": 1}
+    return mn.Scenario(fleet=fleet, model=mn.Model("m", size, size, 1), **JOB | rate | fields)
 
 
 def finish(s, runs=200):
