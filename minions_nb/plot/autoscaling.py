@@ -49,7 +49,7 @@ def _fault(row: "pd.Series[float]", target_seconds: float | None) -> str | None:
     if row["limit_breaches"]:
         return "It goes over a limit"
     if row.get("backlog_grows"):
-        return "Its backlog keeps growing"
+        return "It does not keep up with the load"
     if target_seconds is not None and row["p95_wait_seconds"] > target_seconds:
         return "It waits too long"
     return None

@@ -34,7 +34,7 @@ class Goal(NamedTuple):
         if totals.limit_breaches:
             return f"exceeds a limit in {human.plural(totals.limit_breaches, 'decision')}"
         if totals.backlog_grows:
-            return "has a backlog that keeps growing"
+            return "does not keep up with the load"
         if totals.p95_wait_seconds > self.wait_seconds:
             return f"waits {human.duration(totals.p95_wait_seconds)}"
         if totals.reversals_per_hour > self.reversals_per_hour:
