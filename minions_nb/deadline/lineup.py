@@ -22,7 +22,7 @@ _MOST_OPEN_ROUNDS = 10_000
 # What every job must say alike, with the words for it.
 _FIELDS = ("shared_bytes_per_second", "timezone", "mean_seconds_between_interruptions")
 _COLUMNS = {
-    **dict.fromkeys(("name", "chip", "site", "left_out"), "the Macs"),
+    **dict.fromkeys(("name", "chip", "site", "left_out"), "the Macs or their order"),
     "available_memory_bytes": "the Macs' available memory",
     "disk_free_bytes": "the Macs' free disk",
     "schedule": "the schedule",

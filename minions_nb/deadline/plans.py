@@ -15,6 +15,7 @@ from ..basics.errors import InputError, expect, listed, located
 from ..basics.fields import argument
 from ..basics.running import Work
 from ..basics.schedules import WEEK_SECONDS
+from ..scenario.fields import PRICES
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .choice import MOST_TRIES, Choice, Judge, choose
 from .crew import Crew
@@ -173,6 +174,15 @@ def plan(
         for job in lineup.bookings
     }
     return Plan(lineup, choice.kept, rows, choice.is_best, runs, seed)
+
+
+def makes_every_round(s: Scenario) -> bool:
+    """Whether a recurring job is on time at 90% odds with the Macs to itself, whatever it costs."""
+    if why_it_cannot_run(s):
+        return False
+    lineup = line_up({"job": s.replace(**dict.fromkeys(PRICES))}, None)
+    with Work("Planning", RUNS, None) as work:
+        return Judge(lineup, RUNS, 0, work).run(lineup.bookings)[0] is None
 
 
 def _elsewhere_cost(job: Booking, lineup: Lineup) -> float:

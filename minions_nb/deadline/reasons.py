@@ -57,6 +57,8 @@ def why_it_is_late(job: Booking, kept: Sequence[Booking], judge: Judge) -> str:
         why = f"No room beside {listed([other.name for other in _in_order(kept, judge)], 4)}"
         if not later:  # each remedy costs a whole plan's runs
             remedies.append(_instead(job, kept, judge))
+    if not any(remedies) and job.recurs and job.deadline_seconds < job.every_seconds:
+        remedies.append(_by_the_next_round(job, kept, judge))
     if not any(remedies):
         return f"{why}. It does not fit even with {human.percent(_SHARES[-1])} of its records"
     return f"{why}. It would fit {', or '.join(filter(None, remedies))}"
@@ -99,6 +101,12 @@ def _smaller(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
         if judge.run(_in_order([*kept, replace(job, scenario=less)], judge))[0] is None:
             return f"with {human.percent(share)} of its records"
     return None
+
+
+def _by_the_next_round(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
+    patient = replace(job, scenario=job.scenario.replace(deadline_seconds=None))
+    fits = judge.run(_in_order([*kept, patient], judge))[0] is None
+    return f"with a deadline of {human.duration(job.every_seconds)}" if fits else None
 
 
 def _instead(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:

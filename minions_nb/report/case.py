@@ -25,6 +25,8 @@ _TONES = {"on time": "good", "at risk": "warn", "use fewer Macs": "warn", "late"
 
 class Case:
     def __init__(self, name: str, scenario: Scenario, actions: Actions | None) -> None:
+        if scenario.every_seconds and not scenario.deadline_seconds:  # as in a plan
+            scenario = scenario.replace(deadline_seconds=scenario.every_seconds)
         self.name, self.scenario, self.actions = name, scenario, actions
         self.bound, self.headroom = bound(scenario), headroom(scenario)
 
@@ -62,8 +64,19 @@ class Case:
             )
         return None
 
+    @cached_property
+    def misses_later_rounds(self) -> bool:
+        """A forecast is of a recurring job's first round, and others may meet fewer Macs."""
+        if not (self.scenario.every_seconds and self.forecast and self.forecast.verdict == "on time"):
+            return False
+        from ..deadline.plans import makes_every_round
+
+        return not makes_every_round(self.scenario)
+
     @property
     def verdict(self) -> str:
+        if self.misses_later_rounds:
+            return "late"
         if self.forecast is not None:
             return str(self.forecast.summary["verdict"])
         return "fits in memory" if self.bound.verdict == "fits" else self.bound.verdict
@@ -74,6 +87,8 @@ class Case:
 
     @property
     def headline(self) -> str:
+        if self.misses_later_rounds:
+            return "Late: the first round is on time, but not every round of a week is, at 90% odds"
         return self.bound.finding if self.forecast is None else repr(self.forecast)
 
     @property
@@ -112,7 +127,8 @@ class Case:
             numbers["Earliest finish at the given rates"] = self.show_time(b.earliest_seconds)
             numbers["Forecast finish, P90"] = self.show_time(self.figure_seconds)
             if s.deadline_seconds:
-                numbers["Odds of meeting it"] = human.odds(summary["on_time_probability"])
+                odds = "Odds for the first round" if s.every_seconds else "Odds of meeting it"
+                numbers[odds] = human.odds(summary["on_time_probability"])
         if s.hosts.has_links and b.usable_workers:
             numbers.update([self.tight_link or ("Link that binds", "None")])
         return numbers
@@ -216,6 +232,6 @@ class Case:
         if s.model and "model_resident_bytes" not in s.given and "extra_memory_bytes" not in s.given:
             yield "Peak memory measured on one Mac (extra_memory_bytes) would replace the default allowance."
         if s.every_seconds:
-            yield "This is one round of the job. A plan would show whether the Macs make every round."
+            yield "Times and costs are of the first round. A plan would give those of a week of rounds."
         if s.currency is None and not (math.isnan(self.macs_cost) and math.isnan(self.elsewhere_cost)):
             yield "Amounts are in the currency of the prices given. Name it (currency) to have it shown."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
@@ -13,6 +13,7 @@ from ..scenario.fields import FIELDS
 from ..scenario.scenario import Scenario
 from .assumptions import in_full
 from .case import Case
+from .decisions import decide
 from .previous import Previous
 from .sections import Section
 from .shares import Made, shares
@@ -105,10 +106,12 @@ def _figures(case: Case) -> dict[str, float]:
             s.deadline_seconds or math.nan
         ) - case.figure_seconds
         figures["Odds"] = case.forecast.odds if case.forecast else math.nan
-    return figures | {"Macs that fit": case.bound.usable_workers}
+    return figures | {"Macs that fit": case.bound.usable_workers, "Cost": decide(case).cost}
 
 
-def _show_figure(name: str, value: float) -> str:
+def _show_figure(case: Case, name: str, value: float) -> str:
+    if name == "Cost":
+        return case.money(value)
     if name == "Odds":
         return f"{human.number(100 * value)} points"
     return human.number(value) if name == "Macs that fit" else human.duration(value)
@@ -134,7 +137,9 @@ def since(old: Scenario, case: Case) -> Section:
         return Case("", _part_way(before, now, [changes[i] for i in made])[""], None)
 
     text = f"Last time: {_standing(case_with(frozenset()))}. Now: {_standing(case)}."
-    return _section(text, changes, lambda made: _figures(case_with(made)), _show_figure)
+    if (old_decision := decide(case_with(frozenset())).headline) != decide(case).headline:
+        text += f" Last time's decision: {old_decision}."
+    return _section(text, changes, lambda made: _figures(case_with(made)), partial(_show_figure, case))
 
 
 def given_order(plan: "Plan") -> list[str]:

@@ -61,12 +61,20 @@ def pick(cases: Sequence[Case]) -> Decision:
     able, unmeasured = [c for c in cases if c.is_enough], [c for c in cases if c.is_open]
     rates = " and ".join(dict.fromkeys(name for c in unmeasured for name in rate_fields(c.scenario)))
     names = listed([c.name for c in unmeasured], len(cases))
+    undated = [c.name for c in able if not c.scenario.deadline_seconds]
+    if undated and any(c.scenario.deadline_seconds for c in cases):
+        headline = f"To choose, give {listed(undated, len(cases))} a deadline too (deadline_seconds)"
+        return Decision(
+            headline, ["A candidate with no deadline cannot be late, which would favour it"], "open"
+        )
     if able:
         best, why = _best_of(able)
         reasons = [why, *([f"To weigh {names} too, measure {rates}"] if unmeasured else [])]
         in_one_currency = [c for c in cases if c.scenario.currency == best.scenario.currency]
         if cheaper := [c for c in in_one_currency if c.elsewhere_cost < decide(best).cost - 1e-9]:
             other = min(cheaper, key=lambda c: c.elsewhere_cost)
+            if best.elsewhere_cost < best.macs_cost:
+                return _picked(other, ["None is best run on the Macs, and it has the lowest price elsewhere"])
             reasons.append(
                 f"Away from the Macs, {other.name} would cost only {other.money(other.elsewhere_cost)}"
             )

@@ -37,8 +37,10 @@ def is_enough(s: Scenario, roughly: bool = False) -> bool:
         return False
     if not s.has_throughput:
         return True
-    from ..deadline import forecasts, inverse  # Numba loads only for a review that needs it
+    from ..deadline import forecasts, inverse, plans  # Numba loads only for a review that needs it
 
+    if s.every_seconds:
+        return plans.makes_every_round(s)
     return inverse.is_on_time(s, roughly) if s.deadline_seconds else forecasts.forecast(s).verdict != "late"
 
 
@@ -71,7 +73,8 @@ def _margins(case: Case) -> Iterator[str]:
     """How far a job that is not in trouble is from it."""
     s = case.scenario
     if case.forecast and s.deadline_seconds:
-        yield f"It stays on time down to a deadline of {_least_deadline(case)}."
+        what = "Its first round" if s.every_seconds else "It"
+        yield f"{what} stays on time down to a deadline of {_least_deadline(case)}."
     elif s.deadline_seconds:
         records, link = solve(s, "records").value, solve(s, "shared_bytes_per_second").value
         assert link is not None
@@ -188,7 +191,11 @@ def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
 
     s, result = case.scenario, case.forecast
     assert result
-    if s.deadline_seconds and case.figure_seconds < math.inf:
+    if s.every_seconds:
+        yield [
+            Trial(f"a deadline of {human.duration(s.every_seconds)}", {"deadline_seconds": s.every_seconds})
+        ]
+    elif s.deadline_seconds and case.figure_seconds < math.inf:
         yield [Trial(f"a deadline of {_least_deadline(case)}", {}, is_checked=True)]
     yield (Trial(f"this change: {label}", changes) for label, changes in (case.actions or {}).items())
     if result.job is None:

@@ -109,13 +109,17 @@ def _numbers(frame: pd.DataFrame, name: str, needed: bool = False) -> Floats:
 
 
 def replay(
-    policy: Policy, observations: pd.DataFrame | Mapping[str, object], limits: Limits | None = None
+    policy: Policy,
+    observations: pd.DataFrame | Mapping[str, object],
+    limits: Limits | None = None,
+    *,
+    day_first: bool | None = None,
 ) -> pd.DataFrame:
     """The observations, with the `proposed`, `final`, `limited_by` and `breach` of each decision added.
 
     A row per `tick` and `stage` gives replicas, queue_depth, processing, min_replicas and max_replicas.
     Rows are independent readings: `replicas` need not follow the last decision. Ticks that are times
-    keep their own spacing, and others are the policy's `tick_seconds` apart.
+    keep their own spacing, and others are the policy's `tick_seconds` apart. `day_first` is for 01/05.
     """
     try:
         frame = pd.DataFrame(observations)
@@ -123,7 +127,7 @@ def replay(
         raise InputError(f"observations: expected a DataFrame, or columns by name ({error})") from None
     policy = as_policy(policy)
     rows = _readings(frame, needed=(*_NEEDED, *policy.reads))
-    tick_of, gaps_seconds = _tick_numbers(frame["tick"])
+    tick_of, gaps_seconds = _tick_numbers(frame["tick"], day_first)
     stage_of, names = pd.factorize(frame["stage"])
     for name, values in policy.stage_settings(len(names)).items():
         rows[name] = values[stage_of]
@@ -172,7 +176,7 @@ def _readings(frame: pd.DataFrame, needed: tuple[str, ...]) -> NDArray[np.void]:
     return rows
 
 
-def _tick_numbers(ticks: pd.Series) -> tuple[NDArray[np.intp], Floats]:
+def _tick_numbers(ticks: pd.Series, day_first: bool | None) -> tuple[NDArray[np.intp], Floats]:
     """Each row's tick, counted from 0, and the seconds between the ticks if they are times.
 
     Numbers and times are sorted; other text keeps the log's order.
@@ -184,7 +188,7 @@ def _tick_numbers(ticks: pd.Series) -> tuple[NDArray[np.intp], Floats]:
     if re.fullmatch(r"\d\d?:[\d:.]+ ?([ap]m)?", str(ticks.iloc[0]), re.IGNORECASE):
         ticks = _dated(ticks)
     with located("tick"):
-        times = read_times(Table(ticks.to_frame("tick")), ["tick"], unit=None, zone=None, day_first=None)
+        times = read_times(Table(ticks.to_frame("tick")), ["tick"], unit=None, zone=None, day_first=day_first)
     nanoseconds, tick_of = np.unique(times.nanoseconds, return_inverse=True)
     return tick_of, np.diff(nanoseconds) / 1e9
 

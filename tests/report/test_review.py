@@ -137,3 +137,36 @@ def test_a_job_that_is_too_slow_is_told_what_would_bring_its_finish_in(review):
         result = mn.forecast(late.replace(**change))
         assert result.verdict == "on time" and result.summary["p90_seconds"] > 1500
     assert "link" not in screen and "more memory" not in screen
+
+
+SMALL = FOUR.replace(records="50k", records_per_second=5, records_per_task=500, model_download_bytes="1 MB")
+POWER = {"watts_per_worker": 30, "price_per_kwh": 0.2, "currency": "$"}
+
+
+def test_a_recurring_job_is_on_time_only_if_every_round_is(review):
+    daily = SMALL.replace(every_seconds="daily")
+    assert "Run it on the Macs" in first_screen(review(daily))
+    assert "Do not count on the Macs" in first_screen(review(daily.replace(records="3M")))
+    by_day = daily.replace(deadline_seconds="10h", start="Sat 08:00", schedule="Mon-Fri 19:00-07:00; Sat-Sun")
+    page = first_screen(review(by_day))
+    assert "Do not count on the Macs" in page and "not every round" in page
+    assert "on time with a deadline of 24 h" in page
+    assert "would fit with a deadline of 24 h" in mn.plan({"a": by_day}).table["reason"].item()
+
+
+def test_where_no_candidate_is_best_on_the_macs_the_cheapest_elsewhere_wins(review):
+    s = SMALL.replace(deadline_seconds="2h", **POWER)
+    a = s.replace(records_per_second=0.1, api_price_per_record=1e-6)
+    b = s.replace(setup_cost=500, api_price_per_record=1e-4)
+    assert "Pick a. Send it to the API, for $0.05" in first_screen(review({"a": a, "b": b}))
+
+
+def test_a_candidate_does_not_win_for_having_no_deadline(review):
+    candidates = {"a": SMALL.replace(deadline_seconds=600), "b": SMALL.replace(records_per_second=0.5)}
+    assert "To choose, give b a deadline too" in first_screen(review(candidates))
+
+
+def test_a_price_that_flips_the_decision_is_a_change(review):
+    old = SMALL.replace(deadline_seconds="2h", api_price_per_record=1e-4, **POWER)
+    page = words(review(old.replace(api_price_per_record=1e-8), previous=old))
+    assert "Last time's decision: Run it on the Macs" in page and "$0.02" in page.partition("Last time's")[2]

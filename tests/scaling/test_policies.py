@@ -302,3 +302,17 @@ def test_hpas_window_is_in_seconds_however_ticks_are_spaced():
     log = pd.DataFrame([STAGE | {"stage": "a", "replicas": 10}] * 4)
     log = log.assign(tick=pd.to_timedelta([0, 5, 290, 310], "s"), utilization=[0.5, 0.5, 0, 0])
     assert mn.replay(mn.HPA(0.5), log)["final"].tolist() == [10, 10, 10, 1]
+
+
+def test_replay_takes_the_order_of_day_and_month():
+    log = {
+        "stage": "a",
+        "replicas": 1,
+        "queue_depth": 0,
+        "processing": 0,
+        "min_replicas": 1,
+        "max_replicas": 99,
+    }
+    log |= {"tick": ["01/05/2026 00:00", "01/05/2026 00:05"], "arrivals": 1500, "records_per_second": 0.5}
+    iso = log | {"tick": ["2026-05-01 00:00", "2026-05-01 00:05"]}
+    assert mn.replay(mn.PID(), log, day_first=True)["final"].equals(mn.replay(mn.PID(), iso)["final"])
