@@ -212,6 +212,8 @@ def test_cost_says_how_many_gpus_and_counts_arrivals_on_both_sides():
 
 def test_an_interrupt_stops_a_long_run():
     code = (
+        # A shell's background job starts with Ctrl-C ignored, and its children inherit that.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "import minions_nb as mn; s = mn.read_scenario('data/scenarios/office.toml'); mn.forecast(s, 1); "
         "print(flush=True); mn.forecast(s.replace(records_per_task=1), 2000)"
     )
