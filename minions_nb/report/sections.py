@@ -44,7 +44,8 @@ def fleet(case: Case) -> Iterator[Section]:
     nearest = out.assign(other=out["lacks_bytes"] == 0).sort_values(["other", "lacks_bytes"], kind="stable")
     table = readable(nearest.head(_MOST_LISTED)[["host", "reason", "available_memory_bytes", "lacks_bytes"]])
     table.columns = pd.Index(["Mac", "Reason", "Available memory", "Lacks"])
-    table["Lacks"] = table["Lacks"].replace("0 B", "")
+    of_disk = nearest["lacks_bytes"].head(_MOST_LISTED).map(human.size)  # disks are decimal
+    table["Lacks"] = table["Lacks"].mask(table["Reason"] == "disk", of_disk).replace("0 B", "")
     text = f"{human.plural(len(out), 'Mac')} cannot take the model." if len(out) else ""
     if len(out) > _MOST_LISTED:
         text += f" These {_MOST_LISTED} come nearest; the headroom chart's data lists them all."

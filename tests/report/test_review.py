@@ -170,3 +170,9 @@ def test_a_price_that_flips_the_decision_is_a_change(review):
     old = SMALL.replace(deadline_seconds="2h", api_price_per_record=1e-4, **POWER)
     page = words(review(old.replace(api_price_per_record=1e-8), previous=old))
     assert "Last time's decision: Run it on the Macs" in page and "$0.02" in page.partition("Last time's")[2]
+
+
+def test_a_lack_of_disk_is_in_one_unit(review):
+    fleet = [{"host": "a", "memory": 64, "disk_free_gb": 5}]
+    page = words(review(FOUR.replace(fleet=fleet, model_download_bytes="15 GB")))
+    assert page.count("10 GB") >= 2 and "9.31 GiB" not in page
