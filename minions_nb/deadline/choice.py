@@ -10,10 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..basics import moments
 from ..basics.arrays import Floats, Integers
 from ..basics.running import Work
-from .crew import Crew
 from .lineup import Booking, Lineup
 from .simulation import rounds_before
 from .together import NoDiskError, Outcome, Together
@@ -63,8 +61,7 @@ def _limits(jobs: Sequence[Booking], lineup: Lineup) -> Floats:
     This is the earliest finish for several jobs. Between a start and a deadline, the Macs can do only
     so many of one job's records. Each job that falls in that time displaces at least some of those.
     """
-    start_seconds = moments.seconds_from_monday(lineup.start, lineup.timezone)
-    crew = Crew(jobs[0].scenario, lineup.macs, start_seconds)
+    crew = lineup.crew()
     rates = np.zeros((len(jobs), len(lineup.macs)))
     for row, job in zip(rates, jobs, strict=True):
         macs = job.scenario.resolved.usable_macs

@@ -32,6 +32,11 @@ ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
 _COLUMNS = list(Run._fields[: Run._fields.index("outcome")])
 
 
+def runs_in(share: float, runs: int) -> int:
+    """The fewest runs that make up this share: 180 of 200 for 90%."""
+    return math.ceil(share * runs - 1e-9)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Forecast:
     """`.summary` has the verdict and the odds, `.runs` a row per run, and `.backlog` the burn-down."""
@@ -107,7 +112,7 @@ class Forecast:
         return pd.DataFrame(lines, index, ["p10_records", "p50_records", "p90_records"], float)
 
     def _rank(self, share: float) -> int:
-        return math.ceil(share * len(self.results) - 1e-9) - 1
+        return runs_in(share, len(self.results)) - 1
 
     def finish_seconds(self, share: float) -> float:
         """The time by which this share of the runs are done."""

@@ -20,7 +20,7 @@ from ..sizing.earliest import earliest_finish_seconds
 from ..sizing.formulas import rate_factor
 from ..sizing.solve import Solution
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast
+from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast, runs_in
 from .job import MOST_TASKS
 from .runs import Alone
 
@@ -47,7 +47,7 @@ def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, 
     run = Alone(job, s.deadline_seconds or 0).result
     present_seconds = job.crew.present_seconds(s.deadline_seconds or 0)
     slowest_first = sorted(range(job.runs), key=lambda number: float(job.rates_in(number) @ present_seconds))
-    spare = job.runs - math.ceil(ON_TIME_ODDS * job.runs - 1e-9)  # so many runs may miss
+    spare = job.runs - runs_in(ON_TIME_ODDS, job.runs)  # so many runs may miss
     first = max(0, spare - _NEAR_RUNS)
     near = slowest_first[first : spare + _NEAR_RUNS + 1]
     slower, faster = slowest_first[:first][::-1], slowest_first[spare + _NEAR_RUNS + 1 :]

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..basics import moments
+from ..basics.arrays import Array
 from ..basics.errors import InputError, expect, located, refuse, unknown
 from ..basics.schedules import WEEK_SECONDS
 from ..read.model import same_model
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
+from .crew import Crew
 from .job import MOST_TASKS
 from .prices import check_pairs
 from .simulation import rounds_before
@@ -82,6 +84,11 @@ class Lineup:
         """What a recurring job's cost covers: its first week, or until the last deadline of the others."""
         ends = [job.start_seconds + WEEK_SECONDS if job.recurs else job.due_seconds for job in self.bookings]
         return max((end for end in ends if end < math.inf), default=WEEK_SECONDS)
+
+    def crew(self, rows: Array | slice = slice(None)) -> Crew:
+        """These Macs on the plan's clock."""
+        start_seconds = moments.seconds_from_monday(self.start, self.timezone)
+        return Crew(self.bookings[0].scenario, self.macs[rows], start_seconds)
 
     def rounds(self, job: Booking) -> int:
         return rounds_before(self.span_seconds, job.start_seconds, job.every_seconds)

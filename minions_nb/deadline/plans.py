@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..basics import human, moments, units
+from ..basics import human, units
 from ..basics.errors import InputError, expect, listed, located
 from ..basics.fields import argument
 from ..basics.running import Work
@@ -78,9 +78,7 @@ class Plan:
     @property
     def crew(self) -> Crew:
         """Every Mac that could work, on the plan's clock."""
-        lineup = self.lineup
-        start_seconds = moments.seconds_from_monday(lineup.start, lineup.timezone)
-        return Crew(lineup.bookings[0].scenario, lineup.macs[lineup.macs.are_eligible], start_seconds)
+        return self.lineup.crew(self.lineup.macs.are_eligible)
 
     def money(self, amount: float) -> str:
         return human.money(amount, self.lineup.currency)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..basics import moments
 from ..basics.arrays import Flags, Floats, Integers
 from ..basics.running import Work
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from . import engine, state
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS
+from .forecasts import ON_TIME_ODDS, runs_in
 from .job import Job
 from .lineup import Booking, Lineup
 from .simulation import Arrays, Entry, Simulation
@@ -30,7 +29,7 @@ class Outcome(NamedTuple):
 
 def quantile(finishes_seconds: Sequence[float] | Floats, share: float) -> float:
     """The time by which this share of the runs are done."""
-    return float(np.quantile(finishes_seconds, share - 1e-12, method="inverted_cdf"))
+    return float(np.sort(finishes_seconds)[runs_in(share, len(finishes_seconds)) - 1])
 
 
 class NoDiskError(Exception):
@@ -61,8 +60,7 @@ class Together(Simulation):
         engine.compiled_run()  # here, where a wait for the compiler can be shown
         jobs = _jobs(bookings, lineup, runs, seed)
         places = np.unique(np.concatenate([job.crew.macs.place for job, _ in jobs]))
-        start_seconds = moments.seconds_from_monday(lineup.start, lineup.timezone)
-        crew = Crew(bookings[0].scenario, lineup.macs[places], start_seconds)
+        crew = lineup.crew(places)
         self.deadlines_seconds = np.array([min(b.deadline_seconds, LONGEST_SECONDS) for b in bookings])
         entries = [
             Entry(
@@ -115,7 +113,7 @@ class Together(Simulation):
 
         `outcomes` gathers the runs. At a glance, only the slowest are made, and None is no proof.
         """
-        spare = self.runs - math.ceil(ON_TIME_ODDS * self.runs - 1e-9)  # so many runs may miss
+        spare = self.runs - runs_in(ON_TIME_ODDS, self.runs)  # so many runs may miss
         missed: Integers = np.zeros(len(self.entries), np.int64)
 
         def misses_over(most: int, numbers: list[int]) -> bool:
