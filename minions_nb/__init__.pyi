@@ -10,6 +10,7 @@ from .deadline.inverse import best_task_size as best_task_size
 from .deadline.inverse import fewest_macs as fewest_macs
 from .deadline.inverse import most_records as most_records
 from .deadline.plans import plan as plan
+from .display import if_answerable as if_answerable
 from .display import readable as readable
 from .gates import gate as gate
 from .placement.config import BundleConfig as BundleConfig

@@ -1,7 +1,8 @@
-"""Result tables in human units, and tables as CSV that a spreadsheet reads as text."""
+"""How answers are shown: tables in human units or as safe CSV, and a sentence where there is no answer."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from .basics import human
 from .basics.arrays import Array
+from .basics.errors import InputError
 from .scenario.fields import FIELDS
 
 _BY_WORD: dict[str, Callable[[float], str]] = {
@@ -71,3 +73,15 @@ def as_csv(table: pd.DataFrame) -> str:
     for name in table.select_dtypes(["str", "object", "category"]):
         table[name] = table[name].map({cell: inert(cell) for cell in table[name].dropna().unique()})
     return table.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+@contextmanager
+def if_answerable() -> Iterator[None]:
+    """Around a notebook's question: if the inputs cannot answer it, say why, and let Run All go on.
+
+    Only an InputError is caught. A failed gate, or any other error, still stops the notebook.
+    """
+    try:
+        yield
+    except InputError as error:
+        print(f"Not answered. {error}")
