@@ -42,5 +42,7 @@ from .scenario.tables import read_scenarios as read_scenarios
 from .sizing.budget import budget as budget
 from .sizing.exact import calculate as calculate
 from .sizing.headroom import headroom as headroom
+from .sizing.headroom import who_can_run as who_can_run
+from .sizing.levers import around as around
 from .sizing.solve import solve as solve
 from .sweeps import sweep as sweep

@@ -8,9 +8,8 @@ from ..basics import units
 from ..basics.errors import located
 from ..basics.fields import Field
 from ..placement.config import PlacementGroupConfig, Strategy, as_config
-from ..placement.groups import Nodes, Placement, place
+from ..placement.groups import Nodes, Placement, as_nodes, place
 from ..plot.chart import Chart
-from ..scenario.fleet import Fleet
 from .controls import Choice, Control, Entry
 from .live import Explorer
 
@@ -28,7 +27,7 @@ class PlacementExplorer(Explorer):
     def __init__(
         self, nodes: Nodes, config: PlacementGroupConfig, tensor_size: int, pipeline_size: int
     ) -> None:
-        self._nodes = nodes if isinstance(nodes, list | tuple) else Fleet(nodes)
+        self._nodes = as_nodes(nodes)
         self._config, self._pipeline_size = config, pipeline_size
         controls: dict[str, Control] = {}
         if config.bundle_per_worker:

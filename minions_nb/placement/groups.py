@@ -16,10 +16,11 @@ from ..read.chips import chip_name
 from ..read.files import PathLike
 from ..read.memory import numbers
 from ..scenario.fleet import Fleet
+from ..scenario.scenario import Scenario
 from .config import DEVICES, PlacementGroupConfig, Strategy, as_config, check_creatable
 from .scheduler import UNIT, Cluster, Request
 
-Nodes = Sequence[Mapping[str, float]] | Fleet | pd.DataFrame | PathLike
+Nodes = Sequence[Mapping[str, float]] | Scenario | Fleet | pd.DataFrame | PathLike
 
 MOST_BUNDLES = 10_000
 MOST_NODES = 100_000
@@ -65,8 +66,12 @@ class Placement:
             copies += 1
         return copies
 
-    @cached_property
+    @property
     def reason(self) -> str:
+        return f"{self.verdict}. {self.remedy}" if self.remedy else self.verdict
+
+    @cached_property
+    def verdict(self) -> str:
         request = self.request
         if self.assignment is not None:
             where = human.plural(len(set(self.assignment)), "node")
@@ -78,7 +83,7 @@ class Placement:
             False: "No fit exists",
             None: "Ray leaves it pending, and whether a fit exists is unknown at the time limit",
         }[self.fit_exists]
-        return f"{outlook}: {self._shortage or self._dead_end()}{self._remedy()}"
+        return f"{outlook}: {self._shortage or self._dead_end()}"
 
     def _show(self, column: int, amount: float) -> str:
         name = self.request.resources[column]
@@ -115,9 +120,18 @@ class Placement:
             return f"STRICT_SPREAD needs {len(asked):,} nodes, and there are {len(self.node_names):,}"
         return None
 
-    def _dead_end(self) -> str:
+    @cached_property
+    def attempt(self) -> Cluster:
+        """The nodes as Ray's one try leaves them."""
         cluster = Cluster(self.request)
-        cluster.place()
+        if np.isfinite(self.request.asked).all():
+            cluster.place()
+        else:
+            cluster.stuck = int(np.isfinite(self.request.asked).all(axis=1).argmin()), None
+        return cluster
+
+    def _dead_end(self) -> str:
+        cluster = self.attempt
         bundle, node = cluster.stuck
         asked = self.request.asked[bundle]
         if node is not None:
@@ -130,19 +144,21 @@ class Placement:
             return f"every node with room for bundle {bundle} already holds another"
         return f"after the larger bundles, bundle {bundle} {self._lacking(asked, cluster.free)} left"
 
-    def _remedy(self) -> str:
+    @cached_property
+    def remedy(self) -> str:
+        """Another order or strategy that would place a pending group, if there is one."""
         request = self.request
-        if not np.isfinite(request.asked).all():
+        if self.placed or not np.isfinite(request.asked).all():
             return ""
         largest_first = request.asked[np.lexsort(-request.asked.T[::-1])]
         if Cluster(replace(request, asked=largest_first)).place() is not None:
-            return ". Listing the bundles in order, largest first, would place it"
+            return "Listing the bundles in order, largest first, would place it"
         others = [
             name
             for name in get_args(Strategy)
             if Cluster(replace(request, strategy=name)).place() is not None
         ]
-        return f". {' or '.join(others)} would place it" if others else ""
+        return f"{' or '.join(others)} would place it" if others else ""
 
     def __repr__(self) -> str:
         return self.reason
@@ -164,6 +180,12 @@ def _offered(fleet: Fleet, resource: str) -> Array:
     if resource in fleet.frame:  # a column can declare a custom resource
         return pd.to_numeric(fleet.frame[resource].fillna(0), errors="coerce").to_numpy(float)
     return np.zeros(len(fleet))
+
+
+def as_nodes(nodes: Nodes) -> Fleet | Sequence[Mapping[str, float]]:
+    if isinstance(nodes, Scenario):
+        return nodes.offered_fleet()
+    return nodes if isinstance(nodes, list | tuple | Fleet) else Fleet(nodes)
 
 
 def _nodes(source: Fleet | Sequence[Mapping[str, float]], resources: list[str]) -> tuple[list[str], Floats]:
@@ -188,7 +210,7 @@ def place(
     *,
     time_limit_seconds: float | str = 10,
 ) -> Placement:
-    """Predict Ray's placement of a group on a fleet (a DataFrame or a path) or a list of resource dicts."""
+    """Predict Ray's placement of a group on a scenario's Macs, a fleet, or a list of resource dicts."""
     group = as_config(config)
     workers = argument("tensor_parallel_size", tensor_parallel_size, units.COUNT)
     workers *= argument("pipeline_parallel_size", pipeline_parallel_size, units.COUNT)
@@ -200,7 +222,7 @@ def place(
     check_creatable(bundles)
     names = {name for bundle in bundles for name in bundle if bundle[name]}
     resources = sorted(names, key=lambda name: ({"GPU": 0, "memory": 2, "CPU": 3}.get(name, 1), name))
-    source = nodes if isinstance(nodes, list | tuple | Fleet) else Fleet(nodes)
+    source = as_nodes(nodes)
     if not 0 < len(source) <= MOST_NODES:
         raise InputError(f"nodes: there are {len(source):,}; a cluster has 1 to {MOST_NODES:,}")
     node_names, capacity = _nodes(source, resources)

@@ -2,10 +2,11 @@
 
 from .autoscaling import frontier, policies
 from .chart import with_title
-from .fleets import fleet, placement
+from .fleets import fleet
 from .forecasting import actions, burndown, macs, times
 from .grids import sensitivity, sweep
 from .links import sites
+from .placements import placement
 from .planning import plan
 from .responses import responses
 from .sizing import bound, budget, headroom, transfer

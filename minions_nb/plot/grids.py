@@ -14,6 +14,7 @@ from ..display import formatter
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import verdicts
 from ..sizing.budget import BOUND, EARLIEST
+from ..sizing.solve import solve
 from . import footers, grid_parts, marks, scales
 from .canvas import Key, Panel, Part
 from .cells import ODDS, Cells, as_cells, label_of, lacks_rate, measure_of
@@ -49,7 +50,8 @@ def sweep(
     or the transfer bound.
 
     Each row is judged against its own `deadline_seconds` column, unless one is given here for all.
-    `current` is a scenario whose place on the chart is marked.
+    `current` is a scenario whose place on the chart is marked. Where the chart is of its bound, the
+    title also gives the most records that it leaves possible.
     """
     expect(grid, pd.DataFrame, "the table that sweep() returns")
     absent = [name for name in (x, y, by, value) if name is not None and name not in grid]
@@ -72,12 +74,13 @@ def sweep(
     if others := [name for name in swept if name not in (x, y or by)]:
         notes.append(f"Worst case over {listed(label_of(name).lower() for name in others)}.")
     notes += _held(grid)
-    place = None
+    place, finding = None, _finding(cells, grid)
     if current is not None:
-        place, note = _locate(cells, as_scenario(current), on_both_axes=y is not None)
+        place, note = _locate(cells, s := as_scenario(current), on_both_axes=y is not None)
         notes.append(note)
+        finding += _most_records(cells, s)
     part = grid_parts.lines(cells, place) if y is None else grid_parts.heat_map(cells, place)
-    return Chart(_finding(cells, grid), cells.table(), " ".join(filter(None, notes)), [part], ax)
+    return Chart(finding, cells.table(), " ".join(filter(None, notes)), [part], ax)
 
 
 def _default_value(grid: pd.DataFrame, has_new_deadline: bool) -> tuple[str, str]:
@@ -166,6 +169,19 @@ def _locate(cells: Cells, s: Scenario, on_both_axes: bool) -> tuple[tuple[float,
     if len(places) < len(fields):
         return None, f"{subject} is outside the swept values."
     return places, f"{subject} is marked."
+
+
+def _most_records(cells: Cells, s: Scenario) -> str:
+    """A sentence to follow the finding, if the chart judges the scenario's own bound and deadline."""
+    own_bound = EARLIEST if s.has_throughput else BOUND
+    if cells.value != own_bound or s.deadline_seconds not in cells.distinct_limits.tolist():
+        return ""
+    if cells.unrated.any() or not len(cells.known):
+        return ""
+    most = solve(s, "records").value
+    if most is None:
+        return ". In the current scenario, not even one record fits"
+    return f". In the current scenario, at most {units.COUNT.limit(most, up=False)} records fit"
 
 
 def _finding(cells: Cells, grid: pd.DataFrame) -> str:

@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from ..basics import human
+from ..basics.arrays import Array
+from ..basics.errors import listed
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import headroom as hosts
 from ..sizing import verdicts
@@ -19,25 +21,14 @@ from ..sizing.links import link_bound
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED
+from .style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, shorten
 
 MOST_ROWS = 14
 PARTS = {"Model downloads": "model_transfer_bytes", "Inputs": "input_bytes", "Outputs": "raw_output_bytes"}
-# For each of headroom's reasons: its words, and how to show the bytes that a Mac lacks.
-_SHORTAGES = {
-    "memory": ("short of memory", human.memory),
-    "GPU limit": ("over the GPU limit", human.memory),
-    "disk": ("short of disk", human.size),
-}
 _NEEDS = {
     "weights_memory_bytes": Key("weights", GREY),
     "kv_cache_memory_bytes": Key("KV cache", GREEN),
     "working_memory_bytes": Key("working memory", PALE),
-}
-_UNKNOWNS = {
-    "memory not reported": "yet to report its memory",
-    "unknown chip": "of unknown chip",
-    "unknown disk": "of unknown free disk",
 }
 
 
@@ -53,28 +44,45 @@ class _Band(NamedTuple):
     macs: NDArray[np.intp]
 
 
-def _reason_words(reason: str) -> str:
-    return _SHORTAGES[reason][0] if reason in _SHORTAGES else _UNKNOWNS.get(reason, reason)
-
-
-def _why_not(reasons: list[str], lacks_bytes: NDArray[np.int64]) -> str:
-    """Why these Macs cannot take the model, and by how much where that is a size."""
+def _commonest(reasons: list[str]) -> tuple[str, bool]:
+    """The reason that most of these Macs have, and whether all do."""
     [(reason, count)] = Counter(reasons).most_common(1)
-    if count < len(reasons):
-        return f"mostly {_reason_words(reason)}"
-    if reason not in _SHORTAGES:
-        return reason
-    words, show = _SHORTAGES[reason]
-    amount = show(lacks_bytes.max())
-    return f"{words} by up to {amount}" if np.ptp(lacks_bytes) else f"{words} by {amount}"
+    return reason, count == len(reasons)
+
+
+def _band_words(table: dict[str, Array], macs: NDArray[np.intp]) -> str:
+    """What a row's Macs have to spare, and why any of them cannot take the model."""
+    fitting, others = macs[table["fits"][macs]], macs[~table["fits"][macs]]
+    room = f"{human.memory(table['headroom_bytes'][fitting].min())} spare" if len(fitting) else ""
+    if not len(others):
+        return room
+    reason, is_shared = _commonest(table["reason"][others].tolist())
+    why = hosts.reason_words(reason) if is_shared else f"mostly {hosts.reason_words(reason)}"
+    if len(fitting):
+        return f"{room}; {len(others):,} {why}"
+    lacks_bytes = table["lacks_bytes"][others]
+    by = "by up to" if np.ptp(lacks_bytes) else "by"
+    return hosts.lack_words(reason, lacks_bytes.max(), by) if is_shared else why
+
+
+def _left_out(table: pd.DataFrame) -> str:
+    """For a chart that groups the Macs: some names for each reason."""
+    if len(table) <= MOST_ROWS or table["fits"].all():
+        return ""
+    names, codes = table["host"].to_numpy(), table["reason"].cat.codes.to_numpy()
+    groups = (
+        f"{listed((shorten(name, 24) for name in names[codes == code]), 2)} ({hosts.reason_words(reason)})"
+        for code, reason in enumerate(hosts.REASONS.categories)
+        if code in codes
+    )
+    return f" Left out: {'; '.join(groups)}."
 
 
 def _bands(table: pd.DataFrame, most_rows: int) -> list[_Band]:
     """A row per Mac; for more Macs, per memory size; for more sizes, per band of sizes. Smallest first."""
     available = table["available_memory_bytes"].to_numpy()
-    order = np.argsort(available, kind="stable")
+    order, names = np.argsort(available, kind="stable"), table["host"].array
     if len(order) <= most_rows:
-        names = table["host"].tolist()
         return [_Band(names[i], np.array([i])) for i in order]
     starts = np.flatnonzero(np.diff(available[order])) + 1
     if len(starts) >= most_rows:
@@ -82,26 +90,20 @@ def _bands(table: pd.DataFrame, most_rows: int) -> list[_Band]:
         too_small = (table["headroom_bytes"] < 0).sum()  # one edge falls where the model starts to fit
         wanted = np.r_[even, too_small or even[0]]
         starts = np.unique(starts[np.minimum(np.searchsorted(starts, wanted), len(starts) - 1)])
-    return [
-        _Band(f"{human.plural(len(band), 'Mac')}, {human.span(available[band[[0, -1]]], human.memory)}", band)
-        for band in np.split(order, starts)
-    ]
+    bands = []
+    for macs in np.split(order, starts):
+        who = shorten(names[macs[0]], 24) if len(macs) == 1 else human.plural(len(macs), "Mac")
+        bands.append(_Band(f"{who}, {human.span(available[macs[[0, -1]]], human.memory)}", macs))
+    return bands
 
 
 def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS) -> Part:
     bands, required_bytes = _bands(table, most_rows), s.required_memory_bytes
-    spare_bytes, lacks_bytes = table["headroom_bytes"].to_numpy(), table["lacks_bytes"].to_numpy()
-    can_take, reasons = table["fits"].to_numpy(), table["reason"].to_numpy()
+    columns = {name: table[name].to_numpy() for name in ("fits", "headroom_bytes", "reason", "lacks_bytes")}
+    spare_bytes, can_take = columns["headroom_bytes"], columns["fits"]
     least_bytes = np.array([spare_bytes[band.macs].min() for band in bands])
     fits = np.array([can_take[band.macs].any() for band in bands]) & (least_bytes >= 0)
     x = scales.linear("Available memory", required_bytes + max(least_bytes.max(), 0), human.memory)
-
-    def words(macs: NDArray[np.intp]) -> str:
-        fitting, others = macs[can_take[macs]], macs[~can_take[macs]]
-        if not len(fitting):
-            return _why_not(reasons[others].tolist(), lacks_bytes[others])
-        room = f"{human.memory(spare_bytes[fitting].min())} spare"
-        return f"{len(fitting):,} with {room}; {len(others):,} cannot" if len(others) else room
 
     # With a KV cache the need has parts, and a row of its own, so that they show even where nothing fits.
     needs = {key: table[name].iloc[0] for name, key in _NEEDS.items() if name in table}
@@ -120,20 +122,19 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
             marks.label(ax, required_bytes, 0, " + ".join(map(human.memory, needs.values())))
         marks.upright(ax, x, required_bytes, f"needs {human.memory(required_bytes)}")
         for row, end_bytes, band in zip(at.tolist(), ends, bands, strict=True):
-            marks.row_label(ax, end_bytes, row, words(band.macs), line_at=required_bytes)
+            marks.row_label(ax, end_bytes, row, _band_words(columns, band.macs), line_at=required_bytes)
 
     keys = *needs, Key("headroom", BLUE), Key("cannot take the model", ORANGE)
     y = scales.rows([*first_rows, *(band.name for band in bands)], 3, above=1 / most_rows)
-    return Part(Panel(x, y, keys, height=1.25, right_inches=2.6), draw)
+    return Part(Panel(x, y, keys, height=1.25, right_inches=3.2), draw)
 
 
 def memory_finding(s: Scenario, table: pd.DataFrame) -> str:
     fits, need = table["fits"].to_numpy(), human.memory(s.required_memory_bytes)
     if not fits.any():
-        reasons = Counter(table["reason"].tolist())
-        [(commonest, _)] = reasons.most_common(1)
-        which = "most are" if len(reasons) > 1 else "each is"
-        return f"No Mac can take the model, which needs {need}: {which} {_reason_words(commonest)}"
+        reason, is_shared = _commonest(table["reason"].tolist())
+        which = "each is" if is_shared else "most are"
+        return f"No Mac can take the model, which needs {need}: {which} {hosts.reason_words(reason)}"
     spare = human.memory(table["headroom_bytes"].to_numpy()[fits].min())
     everyone = f"All {len(fits):,} Macs" if len(fits) > 1 else "The Mac"
     who = everyone if fits.all() else f"{fits.sum():,} of {len(fits):,} Macs"
@@ -144,7 +145,8 @@ def headroom(scenario: Scenario, ax: Axes | None = None) -> Chart:
     """Each Mac's available memory against what the model needs. Many Macs are grouped by size."""
     s = as_scenario(scenario)
     table = hosts.headroom(s)
-    return Chart(memory_finding(s, table), table, footers.memory(s), [_headroom_part(s, table)], ax)
+    footer = footers.memory(s) + _left_out(table)
+    return Chart(memory_finding(s, table), table, footer, [_headroom_part(s, table)], ax)
 
 
 def _parts_seconds(result: verdicts.Bound) -> NDArray[np.float64]:

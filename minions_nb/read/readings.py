@@ -42,6 +42,8 @@ def noted(
 def reading(result: object) -> Reading:
     """How a fleet, a load, a table of scenarios or a Scenario's fleet was read."""
     source = getattr(result, "fleet", None) if not isinstance(result, pd.DataFrame | pd.Series) else result
+    if source is None and hasattr(result, "fleet"):
+        raise InputError("fleet: this scenario gives its Macs by their memory, so no inventory was read")
     if not isinstance(source, pd.DataFrame | pd.Series) or "reading" not in source.attrs:
         raise InputError(
             "expected what read_fleet, read_load or read_scenarios gave, or a Scenario with a fleet"

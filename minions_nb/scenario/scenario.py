@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..basics import human, units
 from ..basics.arrays import Array
@@ -18,6 +18,9 @@ from . import demand, derive, files
 from .fields import ScenarioFields
 from .hosts import Hosts
 from .resolved import Resolved, resolve
+
+if TYPE_CHECKING:
+    from .fleet import Fleet
 
 
 class Scenario(ScenarioFields):
@@ -96,6 +99,20 @@ class Scenario(ScenarioFields):
     def hosts(self) -> Hosts:
         """The table of Macs that the scenario resolves to. `fleet` is the inventory as the user gave it."""
         return self.resolved.hosts
+
+    def offered_fleet(self) -> "Fleet":
+        """The Macs that are offered the job, as an inventory, whether or not they were given as one."""
+        import pandas as pd  # a budget does not wait for it
+
+        from .fleet import Fleet
+
+        fleet: Fleet | None = self._values["fleet"]
+        if fleet is not None:
+            return fleet if len(fleet) == self.workers else Fleet(fleet.frame.head(self.workers))
+        macs = self.resolved.macs
+        return Fleet(
+            pd.DataFrame({"host": macs.names(), "available_memory_bytes": macs.available_memory_bytes})
+        )
 
     @property
     def listed_macs(self) -> int | None:

@@ -1,5 +1,6 @@
 """The budget Mac by Mac: who can take the model, and why not the others."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,22 @@ import pandas as pd
 
 from ..basics import human
 from ..basics.arrays import largest
+from ..basics.errors import InputError, located
+from ..read.model import Model, as_model
 from ..scenario import hosts
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 
 REASONS = pd.CategoricalDtype(list(hosts.REASONS))
+Models = Iterable[Model | str | None] | Model | str
+
+_REASON_WORDS = {
+    "memory": "short of memory",
+    "GPU limit": "over the GPU limit",
+    "disk": "short of disk",
+    "memory not reported": "yet to report its memory",
+    "unknown chip": "of unknown chip",
+    "unknown disk": "of unknown free disk",
+}
 
 
 def headroom(scenario: ScenarioLike) -> pd.DataFrame:
@@ -46,6 +59,53 @@ def headroom(scenario: ScenarioLike) -> pd.DataFrame:
             **{name: pd.array(sizes, "Int64") for name, sizes in causes.items() if not np.isnan(sizes).all()},
         }
     )
+
+
+def reason_words(reason: str) -> str:
+    """One of REASONS as words that can follow "this Mac is"."""
+    return _REASON_WORDS.get(reason, reason)
+
+
+def lack_words(reason: str, lacks_bytes: int, by: str = "by") -> str:
+    """The reason, and by how much where it is a shortage."""
+    if reason not in hosts.SHORTAGES:
+        return reason_words(reason)
+    show = human.size if reason == "disk" else human.memory
+    return f"{reason_words(reason)} {by} {show(lacks_bytes)}"
+
+
+def with_each_model(s: Scenario, models: Models) -> dict[str, Scenario]:
+    """The same job with each model, by the model's name. None stands for the scenario's own."""
+    named: dict[str, Scenario] = {}
+    for model in [models] if isinstance(models, str | Model | dict) else models:
+        other = s
+        if model is not None:
+            with located((sizes := as_model(model)).name):
+                other = s.replace(model=sizes)
+        if named.setdefault(name := other.model or "The scenario's model", other) != other:
+            raise InputError(f"two different models are called {name!r}; give each its own name")
+    return named
+
+
+def who_can_run(scenario: ScenarioLike, models: Models = (None,)) -> pd.DataFrame:
+    """A row for every Mac, and a column of words for each model: yes with how much to spare, or why not.
+
+    None among the `models` stands for the scenario's own. `headroom` gives the same as numbers.
+    """
+    s = as_scenario(scenario)
+    macs = s.resolved.macs
+    known = {name: column for name in ("chip", "site") if (column := getattr(macs, name)).any()}
+    about = pd.DataFrame({**known, "available_memory_bytes": macs.available_memory_bytes})
+    verdicts = pd.DataFrame({name: _verdicts(one) for name, one in with_each_model(s, models).items()})
+    return pd.concat([about, verdicts], axis=1).set_axis(pd.Index(macs.names(), name="host"))
+
+
+def _verdicts(s: Scenario) -> list[str]:
+    columns = headroom(s)[["fits", "headroom_bytes", "reason", "lacks_bytes"]]
+    return [
+        f"yes, {human.memory(spare_bytes)} spare" if fits else f"no: {lack_words(reason, lacks_bytes)}"
+        for fits, spare_bytes, reason, lacks_bytes in columns.itertuples(index=False)
+    ]
 
 
 def macos_26_note(s: Scenario) -> str:

@@ -1,9 +1,12 @@
 """What can be changed of this job and its sites. Sliders, what-ifs and actions all offer the same."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from ..basics import units
+from ..basics.errors import InputError, unknown
+from ..basics.fields import argument
 from ..scenario.demand import TOKEN_RATES
 from ..scenario.scenario import Scenario
 
@@ -24,6 +27,19 @@ def cache_fields(s: Scenario) -> tuple[str, ...]:
     return (
         ("concurrent_records", "context_tokens") if "context_tokens" in s.given else ("concurrent_records",)
     )
+
+
+def around(s: Scenario, name: str, factors: Iterable[float] = (0.1, 0.25, 0.5, 1, 2, 4, 10)) -> list[float]:
+    """The scenario's own value of a field, times each factor: an axis for `sweep` that suits any job."""
+    if name not in Scenario.fields:
+        raise InputError(unknown(name, Scenario.fields))
+    kind, value = Scenario.fields[name].kind, getattr(s, name)
+    if kind is None or not isinstance(value, int | float) or not value:
+        raise InputError(
+            f"{name}: this scenario has no single number above 0 for it; list the values instead"
+        )
+    values = [value * argument("factors", factor, units.NUMBER, positive=True) for factor in factors]
+    return sorted({max(1, round(value)) if kind.whole else value for value in values})
 
 
 def record_tokens(s: Scenario) -> int:

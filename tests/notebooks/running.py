@@ -45,7 +45,7 @@ def _run_cell(source, names):
 
 
 def run(notebook, folder, lessons=False, **parameters):
-    """Run the notebook whose name starts so, in a starter folder. Lessons use no input, so they are skipped."""
+    """Run the notebook whose name starts so, in a starter folder. Lessons take no input, so they can wait."""
     copy_starter(Path(folder))
     result = Run()
 
