@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from .basics import human, units
-from .basics.errors import InputError, located
+from .basics.errors import InputError, expect, located
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .sizing.headroom import headroom
 from .sizing.verdicts import bound
@@ -41,14 +41,19 @@ def gate(
     headroom_bytes: int | str = 0,
     spare_seconds: float | str | None = None,
     usable_workers: int | None = None,
+    enforce: bool = True,
 ) -> str:
     """Fail a notebook cell when capacity falls below a threshold, saying by how much.
 
     Every Mac must take the model with `headroom_bytes` to spare, or `usable_workers` of them if that
     is given. With a deadline and a throughput, the forecast must be on time with `spare_seconds` left at
     P90. With a deadline alone, the transfer bound must leave that long.
+
+    With `enforce=False`, a gate that fails returns its sentence and does not raise, so Run All goes on.
     """
     s = as_scenario(scenario)
+    with located("enforce"):
+        expect(enforce, bool, "True or False")
     with located("headroom_bytes"):
         wanted_bytes = units.MEMORY.parse(headroom_bytes)
     with located("spare_seconds"):
@@ -80,6 +85,9 @@ def gate(
         (passed if holds else failures).append(words)
     elif result.earliest_seconds == math.inf:
         failures.append(result.finding)
-    if failures:
-        raise AssertionError("Capacity gate failed: " + "; ".join(failures))
-    return "Capacity gate passed: " + "; ".join(passed)
+    if not failures:
+        return "Capacity gate passed: " + "; ".join(passed)
+    sentence = "Capacity gate failed: " + "; ".join(failures)
+    if enforce:
+        raise AssertionError(sentence)
+    return sentence
