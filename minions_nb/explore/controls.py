@@ -64,7 +64,7 @@ def _rounded_digits(number: float, coarsely: bool) -> str:
 def stops(field: Field[Any], span: tuple[float, float]) -> list[float]:
     """Round values for a slider: every one, evenly spaced, or on a log scale where they span decades."""
     assert field.kind
-    low, high = span
+    low, high = map(float, span)
     if field.name in _STOPS:
         return _STOPS[field.name]
     if field.kind.whole and high - low <= 200:

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from .. import plot
-from ..basics.errors import located
+from ..basics.errors import InputError, expect, located
 from ..plot.chart import Chart
-from ..scenario.scenario import Scenario, ScenarioLike
+from ..read.files import PathLike
+from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .controls import Choice, Control, Entry
 from .live import Explorer
 from .scenarios import PREVIEW_RUNS, slider_span
@@ -32,8 +35,15 @@ class PlanExplorer(Explorer):
 
         # Choosing another job changes no input, so it should not wait for a new plan.
         self._planned = lru_cache(maxsize=8)(lambda jobs, order, runs: plan(dict(jobs), order, runs))
-        checked = plan(jobs, order, runs=1).scenarios
-        self._base, self._runs = {name: checked[name] for name in jobs}, runs
+        expect(jobs, Mapping, "the jobs by name, such as {'backfill': s}")
+        if not jobs:
+            raise InputError("a plan needs at least one job")
+        with located("order"):
+            expect(order, list | tuple | pd.Index | None, "a list of the jobs' names")
+        self._base, self._runs = {}, runs
+        for name, job in jobs.items():
+            with located(name):
+                self._base[name] = as_scenario(job)
         self._edits: dict[str, dict[str, object]] = {name: {} for name in jobs}
         self.order = [] if order is None else list(order)
         self.has_preview = runs > PREVIEW_RUNS
@@ -86,7 +96,11 @@ class PlanExplorer(Explorer):
 
 
 def plan(
-    scenarios: Mapping[str, ScenarioLike], order: Sequence[str] | None = None, runs: int | None = None
+    scenarios: Mapping[str, ScenarioLike],
+    order: Sequence[str] | None = None,
+    runs: int | None = None,
+    *,
+    save_to: Mapping[str, PathLike] | None = None,
 ) -> PlanExplorer:
     """The fleet's calendar as a job's records, deadline and rates change, or the order.
 

@@ -13,6 +13,7 @@ from ..basics.errors import InputError, listed, refuse, unknown
 from ..plot.cells import label_of
 from ..plot.chart import Chart
 from ..plot.style import shorten
+from ..read.files import PathLike
 from ..read.model import Model, as_model, catalogue, same_model
 from ..scenario.demand import TOKEN_RATES
 from ..scenario.derive import BELONGS_TO
@@ -113,7 +114,9 @@ class ScenarioExplorer(Explorer):
         why_idle: idle.WhyIdle,
         others: Mapping[str, Control] | None = None,
         preview: Callable[[Scenario], Chart] | None = None,
+        save_to: PathLike | None = None,
     ) -> None:
+        self.save_to = save_to
         self._why_idle, self._preview, self.has_preview = why_idle, preview or chart, preview is not None
         self._base, self._chart = as_scenario(scenario), chart
         names = [fields] if isinstance(fields, str) else list(fields)
@@ -195,20 +198,26 @@ class ScenarioExplorer(Explorer):
         return f"{Scenario.fields[name].label}: {why}" if why else ""
 
 
-def budget(scenario: Scenario, fields: Sequence[str] | None = None) -> ScenarioExplorer:
+def budget(
+    scenario: Scenario, fields: Sequence[str] | None = None, *, save_to: PathLike | None = None
+) -> ScenarioExplorer:
     """Memory headroom per Mac and the bound, with a slider for each of `fields`.
 
     With a throughput it shows the earliest finish, and the rates, the Macs and their schedule move too.
     """
     s = as_scenario(scenario)
-    return ScenarioExplorer(s, _budget_fields(s) if fields is None else fields, plot.budget, idle.in_budget)
+    return ScenarioExplorer(
+        s, _budget_fields(s) if fields is None else fields, plot.budget, idle.in_budget, save_to=save_to
+    )
 
 
-def headroom(scenario: Scenario, fields: Sequence[str] | None = None) -> ScenarioExplorer:
+def headroom(
+    scenario: Scenario, fields: Sequence[str] | None = None, *, save_to: PathLike | None = None
+) -> ScenarioExplorer:
     """Memory headroom per Mac as the model and any KV cache grow."""
     s = as_scenario(scenario)
     fields = [*_MEMORY, *_cache_fields(s)] if fields is None else fields
-    return ScenarioExplorer(s, fields, plot.headroom, idle.in_headroom)
+    return ScenarioExplorer(s, fields, plot.headroom, idle.in_headroom, save_to=save_to)
 
 
 def _suits(model: Model, s: Scenario) -> bool:
@@ -218,7 +227,9 @@ def _suits(model: Model, s: Scenario) -> bool:
     return s.vector_dimensions is None or model.vector_dimensions is not None
 
 
-def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExplorer:
+def fleet(
+    scenario: Scenario, models: Iterable[Model | str] = (), *, save_to: PathLike | None = None
+) -> ScenarioExplorer:
     """Upload an inventory and pick a model: from the catalogue, or from `models`."""
     s = as_scenario(scenario)
     models = [models] if isinstance(models, str | Model) else models
@@ -231,7 +242,7 @@ def fleet(scenario: Scenario, models: Iterable[Model | str] = ()) -> ScenarioExp
     choices = ({} if s.model else {"as in the scenario": None}) | {model.name: model for model in known}
     others = {"fleet": Inventory(), "model": Choice("Model", choices, s.model_sizes)}
     fields = "model_resident_bytes", "extra_memory_bytes", *_cache_fields(s)
-    return ScenarioExplorer(s, fields, plot.headroom, idle.in_headroom, others)
+    return ScenarioExplorer(s, fields, plot.headroom, idle.in_headroom, others, save_to=save_to)
 
 
 def _axis(s: Scenario, name: str) -> list[float]:
@@ -263,7 +274,9 @@ def _default_axes(s: Scenario, names: Collection[str], x: str | None, y: str | N
     return x, y or next(name for name in (*ranked, "records") if name != x)
 
 
-def sweep(scenario: Scenario, x: str | None = None, y: str | None = None) -> ScenarioExplorer:
+def sweep(
+    scenario: Scenario, x: str | None = None, y: str | None = None, *, save_to: PathLike | None = None
+) -> ScenarioExplorer:
     """A heat map of the bound over any two fields, with sliders for the others.
 
     It starts with records against the link. With a throughput it maps the earliest finish, and starts
@@ -307,11 +320,15 @@ def sweep(scenario: Scenario, x: str | None = None, y: str | None = None) -> Sce
         return idle.in_budget(s, name, moving)
 
     fields = [name for name in movable if name != "model_resident_bytes"]
-    return ScenarioExplorer(base, fields, chart, why_idle, axes)
+    return ScenarioExplorer(base, fields, chart, why_idle, axes, save_to=save_to)
 
 
 def forecast(
-    scenario: Scenario, fields: Sequence[str] | None = None, runs: int | None = None
+    scenario: Scenario,
+    fields: Sequence[str] | None = None,
+    runs: int | None = None,
+    *,
+    save_to: PathLike | None = None,
 ) -> ScenarioExplorer:
     """The burn-down as the job, the rates, the schedule and the link change.
 
@@ -326,4 +343,4 @@ def forecast(
 
     preview = partial(burndown, runs=PREVIEW_RUNS) if all_runs > PREVIEW_RUNS else None
     fields = _forecast_fields(s) if fields is None else fields
-    return ScenarioExplorer(s, fields, burndown, idle.in_forecast, preview=preview)
+    return ScenarioExplorer(s, fields, burndown, idle.in_forecast, preview=preview, save_to=save_to)
