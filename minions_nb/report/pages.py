@@ -42,6 +42,7 @@ class Page:
     shown: list[Section] = field(default_factory=list)
     folded: list[Section] = field(default_factory=list)
     answers: Sequence[Answer] = ()
+    inputs: Sequence[Section] = ()  # other than the scenarios'
     order: list[str] | None = None  # of a plan, for next time's `previous=`
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from .. import plot
 from ..basics import human
-from ..basics.errors import InputError
 from ..display import readable
 from ..plot.chart import Chart
 from ..scenario.fields import COST_FIELDS
@@ -26,6 +25,7 @@ class Section:
     text: str = ""
     table: pd.DataFrame | None = None
     data: pd.DataFrame | None = None  # to download, where the table only sums it up
+    code: str = ""  # to copy into a file
     bears: bool = False  # on the decision; the others fold away
 
 
@@ -94,31 +94,3 @@ def money(case: Case) -> Iterator[Section]:
 
 
 SECTIONS: tuple[Callable[[Case], Iterator[Section]], ...] = (money, finish, memory, fleet, transfers)
-
-
-def scaling(simulation: object) -> Section:
-    """One run, a comparison, a tuning, a contest, or a list of them."""
-    from ..scaling.contests import Contest
-    from ..scaling.runs import Simulation
-    from ..scaling.tuning import Tuning
-
-    given = list(simulation) if isinstance(simulation, list | tuple) else [simulation]
-    contests = [item for item in given if isinstance(item, Contest)]
-    given = [item for item in given if not isinstance(item, Contest)]
-    charts = (
-        [plot.frontier(*tunings)] if (tunings := [item for item in given if isinstance(item, Tuning)]) else []
-    )
-    for item in given:
-        if isinstance(item, Simulation):
-            charts.append(plot.trace(item))
-        elif isinstance(item, pd.DataFrame) and "idle_replica_hours" in item:
-            charts.append(plot.policies(item, tunings[0].p95_wait_seconds if tunings else None))
-        elif not isinstance(item, Tuning):
-            raise InputError(
-                f"simulation: expected a result of simulate, compare, tune or tune_all, "
-                f"not {type(item).__name__}"
-            )
-    for contest in contests:
-        tuned = list(contest.tunings.values())
-        charts += [plot.policies(contest.table, tuned[0].p95_wait_seconds), plot.frontier(*tuned)]
-    return Section("Autoscaling", "Simulation", charts, " ".join(contest.reason for contest in contests))

@@ -79,6 +79,23 @@ def test_a_fleet_with_a_forecast_actions_prices_and_policies(review):
     assert "owner's reserve (4 GiB)" in words(page) and "default" in words(page)
 
 
+def test_an_autoscaler_is_reviewed_with_no_job(review):
+    load, stage = mn.loads.burst(2, 20), mn.Stage("embed", 0.5, 1, 64)
+    contest = mn.tune_all(load, stage, "2 min", policies=[mn.HPA, mn.Fixed], trials=16)
+    page = review(contest)
+    assert f"Deploy {contest.deployable.policy_name}," in first_screen(page)
+    assert contest.reason in first_screen(page) and contest.deployable.settings in html.unescape(page)
+    assert not re.search("(?i)deadline|scenario|Macs", words(page))
+    assert "Deploy none" in first_screen(
+        review(mn.tune(load, stage.replace(max_replicas=2), mn.PID, 1, trials=4))
+    )
+    run = mn.simulate(load, stage, mn.PID())
+    assert repr(run) in first_screen(review(run))
+    assert "costs least" in first_screen(review(mn.compare(load, stage, [mn.PID(), mn.HPA()])))
+    with refused("growth: is for the review of a job"):
+        review(contest, growth="7%/month")
+
+
 def test_several_scenarios_side_by_side_under_their_names_as_typed(review):
     scenarios = {
         name: FOUR.replace(deadline_seconds=s)
