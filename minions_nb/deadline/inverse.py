@@ -1,6 +1,7 @@
 """The inverse questions at 90% odds: how many records, how few Macs, and what size of task."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pandas as pd
 
 from ..basics import human, units
 from ..basics.arrays import Floats
-from ..basics.errors import InputError
+from ..basics.errors import InputError, listed
 from ..basics.running import Work
 from ..basics.schedules import WEEK_SECONDS
 from ..scenario.hosts import Hosts
@@ -18,9 +19,10 @@ from ..scenario.resolved import Resolved
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from ..sizing.earliest import earliest_finish_seconds
 from ..sizing.formulas import rate_factor
+from ..sizing.headroom import why_none
 from ..sizing.solve import Solution
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, prepare, run_forecast, runs_in
+from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, forecast, prepare, run_forecast, runs_in
 from .job import MOST_TASKS
 from .runs import Alone
 
@@ -28,6 +30,7 @@ _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
 _STEP = 1.005  # between the numbers of records that are tried
 _NEAR_RUNS = 2  # on each side of the P90 run, which give a first idea of the verdict
 _FEW_RUNS = 10
+_MOST_NAMED = 6
 
 Candidate = Callable[[int], tuple[Scenario, Hosts | None]]
 
@@ -111,6 +114,8 @@ def most_records(
     )
     most = 2 * computed + 1  # even the luckiest of a single run's rates are not twice those given
     sizes = np.unique((_STEP ** np.arange(math.log(most, _STEP) + 1)).astype(np.int64))
+    if 0 < s.records < sizes[-1]:  # so that the answer agrees with the job's own forecast
+        sizes = np.union1d(sizes, [s.records])
     # A default task grows with the job, so the largest job says how many records the limit allows.
     sizes = sizes[sizes <= MOST_TASKS * s.replace(records=int(sizes[-1])).records_per_task]
     every = s.varied({"records": sizes})
@@ -119,11 +124,21 @@ def most_records(
     )
     deadline = human.duration(deadline_seconds)
     if found < 0:
-        return Solution("records", None, f"Not even one record finishes in {deadline} {_ODDS}")
+        return Solution(
+            "records", None, f"Not even one record finishes in {deadline} {_ODDS}{_why_no_macs(s)}"
+        )
     value = int(sizes[found])
-    return Solution(
-        "records", value, f"At most {units.COUNT.limit(value, up=False)} records finish in {deadline} {_ODDS}"
-    )
+    reason = f"At most {units.COUNT.limit(value, up=False)} records finish in {deadline} {_ODDS}"
+    if value < s.records:
+        reason += f", which is fewer than the job's {units.COUNT.limit(s.records, up=True)}"
+    return Solution("records", value, reason)
+
+
+def _why_no_macs(s: Scenario) -> str:
+    """The end of a sentence, if no Mac can take part."""
+    if len(Crew(s)):
+        return ""
+    return f": {'no Mac is ever free' if len(s.resolved.usable_macs) else why_none(s)[1]}"
 
 
 def best_first(s: Scenario) -> Hosts:
@@ -163,12 +178,32 @@ def fewest_macs(
     if len(counts):
         every = replace(best, workers=counts)
         found = _hardest_on_time(s, every, lambda i: (s, order[: counts[i]]), runs, seed, executor)
+    if not len(order):
+        return Solution("workers", None, f"No number of Macs finishes in {deadline}{_why_no_macs(s)}")
     if found < 0:
-        reason = f"No number of these {human.plural(len(order), 'Mac')} finishes in {deadline} {_ODDS}"
+        whole = forecast(s, runs, seed, executor)
+        everyone = "With it" if len(order) == 1 else f"With all {len(order):,} that can take part"
+        reason = (
+            f"No number of these Macs finishes in {deadline} {_ODDS}. {everyone}, the odds are "
+            f"{human.odds(whole.odds)} and P90 is {human.duration(whole.finish_seconds(ON_TIME_ODDS))}"
+        )
         return Solution("workers", None, reason)
-    count = int(counts[found])
-    reason = f"{human.plural(count, 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
-    return Solution("workers", count, reason, tuple(order[:count].names()))
+    chosen = order[: counts[found]]
+    reason = f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
+    return Solution("workers", len(chosen), reason + _which(chosen, order), tuple(chosen.names()))
+
+
+def _which(chosen: Hosts, among: Hosts) -> str:
+    """The end of a sentence that says which Macs: a few by name, and many by their chips too."""
+    if not among.name.any():  # Macs that are only counted differ in nothing else that a run sees
+        return ", starting with those that have the model" if len(set(among.has_model)) > 1 else ""
+    names = listed(chosen.names(), _MOST_NAMED)
+    if len(chosen) <= _MOST_NAMED:
+        return f": {names}"
+    if not chosen.chip.all():
+        return f": {names}; .hosts names them all"
+    kinds = ", ".join(f"{count:,} × {chip}" for chip, count in Counter(chosen.chip).most_common())
+    return f": {kinds}. They are {names}; .hosts names them all"
 
 
 def best_task_size(
@@ -190,15 +225,30 @@ def best_task_size(
             near = [size for size in sizes if p90[size] <= 1.02 * min(p90.values())]
             finalists = dict.fromkeys([own, min(p90, key=p90.__getitem__), *sorted(near)[-2:]])
             p90 = _p90_by_size(s, list(finalists), runs, seed, work)
-    if (near_seconds := 1.01 * min(p90.values())) == math.inf:
-        return Solution("records_per_task", None, "The job never finishes, with any size of task")
-    now = f"{human.duration(p90[own])} with {own:,}"
-    if p90[own] <= near_seconds:
-        return Solution(
-            "records_per_task", own, f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
-        )
-    size = max(size for size in p90 if p90[size] <= near_seconds)
-    reason = f"Tasks of {human.plural(size, 'record')}: P90 {human.duration(p90[size])}, against {now}"
+    return _best_size(s, p90)
+
+
+def _best_size(s: Scenario, p90: dict[int, float]) -> Solution:
+    own, best_seconds, deadline_seconds = (
+        s.records_per_task,
+        min(p90.values()),
+        s.deadline_seconds or math.inf,
+    )
+    if best_seconds == math.inf:
+        reason = f"The job never finishes, with any size of task{_why_no_macs(s)}"
+        return Solution("records_per_task", None, reason)
+    is_late = best_seconds > deadline_seconds
+    # A size that is nearly the best will not do if it misses a deadline that the best meets.
+    near_seconds = min(1.01 * best_seconds, math.inf if is_late else deadline_seconds)
+    size = own if p90[own] <= near_seconds else max(size for size in p90 if p90[size] <= near_seconds)
+    show = human.durations_beside(s.deadline_seconds, p90[own], p90[size])
+    now = f"{show(p90[own])} with {own:,}"
+    if size == own:
+        reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
+    else:
+        reason = f"Tasks of {human.plural(size, 'record')}: P90 {show(p90[size])}, against {now}"
+    if is_late:
+        reason += f". No size of task meets the {show(deadline_seconds)} deadline {_ODDS}"
     return Solution("records_per_task", size, reason)
 
 

@@ -1,9 +1,11 @@
 import math
+import re
 
 import pandas as pd
 import pytest
 
 import minions_nb as mn
+from minions_nb.basics import human
 from tests.common import FOUR, refused
 
 QUICK = FOUR.replace(records_per_second=100, cached_workers=4, shared_bytes_per_second="1000 TB/s")
@@ -42,6 +44,26 @@ def test_fewest_macs_and_which():
     answer = mn.fewest_macs(s)
     assert (answer.value, answer.hosts) == (2, ("b", "d"))
     assert mn.fewest_macs(s.replace(deadline_seconds=60)).value is None
+
+
+def test_fewest_macs_says_which_in_words():
+    fleet = pd.DataFrame({"host": list("abcdefghi"), "memory": 32, "chip": ["M1"] * 6 + ["M3 Max"] * 3})
+    s = QUICK.replace(fleet=fleet, workers=None, records_per_second={"M1": 100, "M3 Max": 300})
+    s = s.replace(throughput_error=0, cached_workers=9)
+    assert repr(mn.fewest_macs(s.replace(deadline_seconds=2000))).endswith("at 90% odds: g, h")
+    assert "5 × M1, 3 × M3 Max. They are g, h, i, a" in repr(mn.fewest_macs(s.replace(deadline_seconds=740)))
+
+
+def test_each_search_says_when_the_whole_fleet_misses_the_odds():
+    s = CHANCY.replace(deadline_seconds=2700)
+    odds = mn.forecast(s).summary["on_time_probability"]
+    assert 0.1 < odds < 0.9
+    assert f"With all 4 that can take part, the odds are {human.odds(odds)}" in repr(mn.fewest_macs(s))
+    assert repr(mn.most_records(s)).endswith("fewer than the job's 1M")
+    assert "No size of task meets the 45 min deadline" in repr(mn.best_task_size(s))
+    for search in (mn.fewest_macs, mn.most_records, mn.best_task_size):
+        assert not re.search("No number|fewer|No size", repr(search(s.replace(deadline_seconds="2h"))))
+        assert "no Mac can take a model that needs" in repr(search(s.replace(model_resident_bytes="1 TB")))
 
 
 def test_best_task_size_avoids_long_lost_tasks():
