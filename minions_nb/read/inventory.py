@@ -194,6 +194,8 @@ def _as_fleet(
     others = _others(table, consumed, passed_over)
     fleet = pd.DataFrame({"host": names.array, **parse_columns(table, ours), **others})
     machines = Machines(fleet)
+    if machines.have_unknown_chips.all():
+        fleet["chip"] = "unknown"  # a saved scenario would lose columns that have only blanks
     notes += _clear_odd_memory(table, fleet, machines)
     fleet = _in_order(
         with_available_memory(fleet, settings, machines.macos_version, table.rows), list(others)

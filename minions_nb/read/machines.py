@@ -68,12 +68,13 @@ class Machines:
             | (self._says("model", INTEL_MODELS) & ~self._says("chip", "."))
         )
 
-    def _have_unknown_chips(self) -> Flags:
-        """A file that says nothing of any chip is taken to list Apple silicon."""
-        if any(texts for _, texts in self._columns.get("chip", ())):
-            return ~self._says("chip", ".")
-        known = self._says("architecture", ".") | self._says("apple_silicon", f"{_YES}|{_NO}|apple|^m\\d")
-        return np.asarray(~known & (known | self._says("apple_silicon", ".")).any())
+    @cached_property
+    def have_unknown_chips(self) -> Flags:
+        """Only a file with no column about chips is taken to list Apple silicon."""
+        if self._columns.keys().isdisjoint(("chip", "architecture", "apple_silicon")):
+            return np.zeros(len(self._fleet), bool)
+        is_silicon = self._says("apple_silicon", f"{_YES}|{_NO}|apple|^m\\d")
+        return ~(self._says("chip", ".") | self._says("architecture", ".") | is_silicon)
 
     def left_out(self) -> dict[str, Flags]:
         """The hosts that can take no job, each under the first reason that it has."""
@@ -84,12 +85,12 @@ class Machines:
         return {
             "not Apple silicon": self.are_others,
             "memory not reported": unreported,
-            "unknown chip": self._have_unknown_chips() & ~self.are_others & ~unreported,
+            "unknown chip": self.have_unknown_chips & ~self.are_others & ~unreported,
         }
 
     def disk_free_bytes(self) -> Floats:
-        """NaN where it is unknown. A file that says nothing of any disk sets no limit."""
+        """NaN where it is unknown. A file with no column of free disk sets no limit."""
+        if "disk_free_bytes" not in self._fleet:
+            return np.full(len(self._fleet), np.inf)
         free_bytes = numbers(self._fleet, "disk_free_bytes")
-        if np.isnan(free_bytes).all():
-            return np.full(len(free_bytes), np.inf)
         return np.where(free_bytes < 0, np.nan, free_bytes)

@@ -25,6 +25,8 @@ _KNOWN = {
     for rank, heading in enumerate([name, *column.headings.split()])
 }
 _BY_WORDS = 100  # the rank of a heading that is known only by its words
+# A Mac with a blank in these is left out, even where no other Mac has a value.
+_UNKNOWN_IF_BLANK = ("chip", "architecture", "apple_silicon", "disk_free_bytes")
 _DOUBTS = (
     *(
         Doubt(name, c.near, c.near_cells or c.cells, c.unless, settled_by="" if c.asks_anyway else name)
@@ -125,7 +127,10 @@ def _fits(pattern: str, cells: list[str]) -> bool:
 def meaning(frame: pd.DataFrame, heading: str) -> tuple[str, int] | None:
     """The column that a heading fills, and its rank among the headings that could."""
     for name, rank in _reading(heading).fills:
-        if rank < _BY_WORDS or _fits(COLUMNS[name].cells, _sample(frame, heading)):
+        if rank < _BY_WORDS:
+            return name, rank
+        cells = _sample(frame, heading)
+        if _fits(COLUMNS[name].cells, cells) or (not cells and name in _UNKNOWN_IF_BLANK):
             return name, rank
     return None
 

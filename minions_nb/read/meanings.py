@@ -20,6 +20,15 @@ _DELAYS |= {"p50", "p90", "p95", "p99"}
 _OTHER_MEASURES = {"token", "tokens", "byte", "bytes", "kb", "mb", "gb", "cpu", "memory", "percent"}
 _OTHER_MEASURES |= {"word", "char", "character", "retry"}
 _OTHER_MEASURES |= {"kib", "mib", "gib", "tb", "bit", "bits", "kbit", "mbit", "gbit", "kbps", "mbps", "gbps"}
+# Besides those measures, what a log's columns of whole numbers hold, where it is not a number of records.
+_NOT_COUNTS = {"id", "uid", "pid", "tid", "index", "idx", "seq", "sequence", "offset", "hash", "unnamed"}
+_NOT_COUNTS |= {"status", "code", "port", "version", "priority", "level", "tier", "attempt", "retries"}
+_NOT_COUNTS |= {"user", "tenant", "customer", "client", "session", "thread", "worker", "pod", "shard"}
+_NOT_COUNTS |= {"partition", "time", "timestamp", "taken", "us", "ns", "sec", "ttft", "cost", "price"}
+_NOT_COUNTS |= {"words", "chars", "characters", "dimensions", "dims", "width", "height"}
+_SIZE_OF_A_MESSAGE = re.compile(
+    r"(?:^|_)(?:input|output|prompt|context|text|content|body|payload|file|request|response)_(?:size|len|length)"
+)
 _SCALES = {"k": 1e3, "thousand": 1e3, "thousands": 1e3, "million": 1e6, "millions": 1e6}
 _A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ %]*"  # digits, and any unit
 # One rate or increase of one metric, which may be summed. Anything more can change its unit.
@@ -62,6 +71,19 @@ def is_delay(heading: str) -> bool:
 def is_other_measure(heading: str) -> bool:
     """Whether it measures how long or how large requests are, and not how many."""
     return is_delay(heading) or not _OTHER_MEASURES.isdisjoint(_measured_words(heading))
+
+
+def may_count_records(heading: str, cells: pd.Series) -> bool:
+    """Whether a log's column of numbers could say how many records each row has, whatever it is called."""
+    name = key(heading)
+    if is_other_measure(heading) or _SIZE_OF_A_MESSAGE.search(name) or _NOT_COUNTS & set(name.split("_")):
+        return False
+    distinct = pd.Series(cells.dropna().unique())
+    if _sample(distinct).str.contains(r"^-|[.,](?!0+$|\d{3}\b)").any():  # a sign or a fraction
+        return False
+    numbers = pd.to_numeric(distinct, errors="coerce")
+    numbers_the_rows = len(distinct) == len(cells) > 2 and (numbers.diff().iloc[1:] == 1).all()
+    return not (numbers_the_rows or (numbers == 1).all())
 
 
 def is_numeric(heading: str, cells: pd.Series) -> bool:

@@ -176,15 +176,10 @@ def _disk(table: Table, source: Source) -> Floats:
     return table.parsed(heading, free_bytes)
 
 
-def _says_anything(table: Table, sources: list[Source]) -> bool:
-    return any(table.column(source.heading).notna().any() for source in sources)
-
-
 def _disks(table: Table, sources: list[Source]) -> Floats:
     free_bytes = _merged(table, sources, "disk_free_bytes", _disk)
-    if np.isnan(free_bytes).all() and _says_anything(table, sources):
-        return np.full(len(free_bytes), -1.0)  # blanks alone would read again as a file with no disks
-    return free_bytes
+    # A saved scenario holds no blanks, so it would lose a column that has nothing else.
+    return np.full(len(free_bytes), -1.0) if np.isnan(free_bytes).all() else free_bytes
 
 
 def text(cell: object) -> str:
@@ -209,15 +204,13 @@ def texts(
     return cells
 
 
-def known_text(cell: object) -> str | None:
-    return None if _is_unreported(cell) or text(cell) == "0" else text(cell)
-
-
-def _chips(table: Table, sources: list[Source]) -> Values:
-    chips = texts(table, sources, known_text)
-    if np.all(chips.isna()) and _says_anything(table, sources):
-        return pd.array(["unknown"] * len(chips), "str")  # blanks alone would read again as no chips named
-    return chips
+def known_texts(table: Table, sources: list[Source]) -> "pd.Series[str]":
+    """The same, where a cell such as `N/A` or 0 counts as blank."""
+    known = pd.Series(None, range(len(table.frame)), "str")
+    for source in sources:
+        cells = pd.Series(texts(table, [source]))
+        known = known.fillna(cells.mask(cells.str.fullmatch(f"{_NOT_REPORTED.pattern}|0", na=False)))
+    return known
 
 
 def _schedules(table: Table, sources: list[Source]) -> Values:
@@ -309,7 +302,7 @@ PARSERS: dict[str, Parser] = {
     **{name: partial(_merged, name=name, read=_memory) for name in COLUMNS if name.endswith("_bytes")},
     "memory_bytes": partial(_merged, name="memory_bytes", read=_installed),
     "disk_free_bytes": _disks,
-    "chip": _chips,
+    "chip": lambda table, sources: known_texts(table, sources).array,
     "cores": _first(_cores),
     "schedule": _schedules,
     "cached_models": _models,

@@ -10,7 +10,7 @@ from ..basics import human
 from ..basics.errors import InputError, listed, located
 from .cells import Table
 from .files import PathLike, as_path
-from .meanings import holds_rates, is_numeric, is_query, is_value_heading, stated_meaning
+from .meanings import holds_rates, is_numeric, is_query, is_value_heading, may_count_records, stated_meaning
 from .readings import noted
 from .samples import Counted, Samples, are_events, count_events, count_requests, count_samples, is_sampled
 from .series import (
@@ -161,10 +161,13 @@ def _series(
 
 
 def _is_log(table: Table, times: Times, numeric: list[str]) -> bool:
-    """A series is sampled on a beat, or says that it holds a value. A log does neither."""
-    if any(is_value_heading(name) or is_query(name) or holds_rates(table.column(name)) for name in numeric):
+    """Whether each row is surely one record. A series keeps a beat, or has a column that may hold values."""
+    columns = {name: table.column(name) for name in numeric}
+    if any(is_value_heading(name) or is_query(name) or holds_rates(columns[name]) for name in numeric):
         return False
-    return not numeric or not is_sampled(times.nanoseconds)
+    if numeric and is_sampled(times.nanoseconds):
+        return False
+    return not any(may_count_records(name, columns[name]) for name in numeric)
 
 
 def _describe(series: list[Samples]) -> list[str]:

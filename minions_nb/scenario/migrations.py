@@ -48,7 +48,7 @@ def _fleet(rows: Rows) -> Rows:
 
 
 def _unusable(fleet: pd.DataFrame) -> set[str]:
-    """Format 1 carried other columns unread. None may now refuse the file, or make a row several Macs."""
+    """Format 1 carried other columns unread. None may now refuse the file, or change the number of Macs."""
     carried = [name for name in fleet.columns if name not in {*_READ_BY_FORMAT_1, *DERIVED_COLUMNS}]
     unusable = {name for name in carried if (meaning(fleet, name) or [None])[0] == "quantity"}
     if not carried or _reads(fleet.drop(columns=list(unusable))):
@@ -62,11 +62,11 @@ def _unusable(fleet: pd.DataFrame) -> set[str]:
 
 
 def _reads(fleet: pd.DataFrame) -> bool:
+    """Whether the fleet is read with a Mac for each row."""
     try:
-        read_fleet(fleet)
+        return len(read_fleet(fleet)) == len(fleet)
     except InputError:
         return False
-    return True
 
 
 def _with_derived_marks(rows: Rows) -> Rows:

@@ -532,3 +532,46 @@ def test_a_bare_fraction_may_be_a_size_or_a_share():
 def test_what_a_quantity_settles_is_not_asked_on_a_later_read():
     fleet = mn.read_fleet([{"Model": "Mac mini", "RAM": 16, "Qty": 2, "Total": 1198}])
     assert reasons(fleet) == ["fits"] * 2
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "reason"),
+    [
+        ("chip", "Apple M2", "unknown chip"),
+        ("Chip Name", "Apple M2", "unknown chip"),
+        ("arch", "arm64", "unknown chip"),
+        ("Apple Silicon", "Yes", "unknown chip"),
+        ("Storage Available (GB)", 80, "unknown disk"),
+    ],
+)
+def test_a_blank_stays_unknown_without_the_macs_that_have_a_value(tmp_path, heading, cell, reason):
+    export = two_macs(heading, [cell, None])
+    assert reasons(export) == ["fits", reason]
+    for blank in (export[1:], mn.read_fleet(export)[1:]):
+        blank.to_csv(tmp_path / "f.csv", index=False)
+        saved = mn.read_scenario(job(blank).save(tmp_path / "s.json"))
+        assert reasons(blank) == reasons(tmp_path / "f.csv") == reasons(saved.fleet) == [reason]
+
+
+def test_a_renamed_mac_counts_once(write):
+    text = (
+        "host,RAM,Serial\nold,16,C02XK1JHJG5J\nother,8,FVFGHKLMNP\nnew,16,c02xk1jhjg5j\nagain,8,FVFGHKLMNP\n"
+    )
+    fleet = mn.read_fleet(write("f.csv", text))
+    assert fleet["host"].tolist() == ["old", "other"]
+    assert "Skipped rows 4, 5" in repr(reading(fleet))
+
+
+@pytest.mark.parametrize("serial", ["Not Specified", "REDACTED", "XXXXXXXXXXXX", "0123456789", "1", "N/A"])
+def test_a_stand_in_for_a_serial_number_joins_no_macs(serial):
+    assert len(mn.read_fleet(two_macs("Serial No", serial))) == 2
+
+
+def test_like_macs_of_one_row_stay_apart_when_read_again():
+    fleet = mn.read_fleet(two_macs("serial", ["S1", "S2"]).assign(quantity=[3, 1]))
+    assert len(mn.read_fleet(fleet)) == 4
+
+
+def test_a_format_1_file_keeps_macs_that_share_a_serial_number():
+    rows = [{"host": host, "available_memory_bytes": GIB, "serial": "S1"} for host in "ab"]
+    assert len(mn.read_fleet(from_format_1({"fleet": rows})["fleet"])) == 2

@@ -499,3 +499,21 @@ def test_counts_at_uneven_times_are_events(write, seconds, heading, values):
 def test_counts_that_are_sampled_a_little_late_are_still_a_series(write):
     rows = (f"{EPOCH + second},60" for second in (0, 55, 121, 178, 243, 300))
     assert mn.read_load(write("a.csv", lines("ts,count", rows))).max() < 1.2
+
+
+@pytest.mark.parametrize("heading", ["num_inputs", "n", "chunks", "size", "Anzahl", "texts_embedded"])
+@pytest.mark.parametrize("counts", [[3, 1, 40, 2, 2, 7], [32] * 6, [1, 1, 1, 1, 1, 9]])
+def test_a_log_is_asked_about_any_column_that_may_count_its_records(write, heading, counts):
+    rows = (f"{EPOCH + s},{count},200" for s, count in zip(SECONDS, counts, strict=True))
+    path = write("log.csv", lines(f"ts,{heading},status", rows))
+    with refused(f"values='requests'.*{heading}"):
+        mn.read_load(path)
+    assert mn.read_load(path, values="count", column=heading).sum() == sum(counts)
+    assert mn.read_load(path, values="requests").sum() == 6
+
+
+def test_numbers_that_cannot_count_records_leave_a_log_a_log():
+    sizes = [512, 90, 4000, 17, 17, 300]
+    others = dict.fromkeys(["user_id", "input_length", "latency_ms", "Response Size"], sizes)
+    log = pd.DataFrame({"ts": MOMENTS, "line": range(6), "n": 1, "score": 0.25, "status": 200, **others})
+    assert mn.read_load(log, 60).tolist() == [3, 2, 0, 1]

@@ -7,7 +7,7 @@ import pytest
 import minions_nb as mn
 from minions_nb.sizing import earliest
 from minions_nb.sizing.verdicts import bound
-from tests.common import EARLIEST, FOUR, OFFICE
+from tests.common import EARLIEST, FOUR, OFFICE, ROOT
 
 EXACT = {"throughput_error": 0, "throughput_spread": 0}
 OFFICE_HOURS = ["Mon-Fri 19:00-07:00; Sat-Sun", "daily 22:00-06:00", "Mon-Fri 18:00-08:00", "always", "never"]
@@ -131,3 +131,12 @@ def test_the_finding_says_when_rates_within_their_error_could_be_on_time():
 
     assert finding(0.9).endswith("Rates may be off by 10%, so it could still be on time")
     assert "could still" not in finding(0.86) + finding(0.9, throughput_error=0)
+
+
+def test_it_holds_on_a_night_when_only_the_fastest_macs_share_a_slow_link():
+    s = mn.read_scenario(ROOT / "data/scenarios/three_sites.toml").replace(**EXACT)
+    fleet = s.fleet
+    in_lisbon = pd.Series(s.hosts.records_per_second)[fleet["site"] == "lisbon"]
+    lucky = s.replace(fleet=fleet.drop(in_lisbon.nsmallest(14).index), attendance=1)
+    lucky_seconds = mn.forecast(lucky, 1).runs["finish_seconds"].item()
+    assert earliest_seconds(s) <= lucky_seconds < 0.85 * earliest_seconds(s.replace(attendance=1))
