@@ -22,7 +22,8 @@ def _judge_transfers(s: Scenario, deadline_seconds: float, wanted_seconds: float
 
 
 def _judge_forecast(s: Scenario, deadline_seconds: float, wanted_seconds: float) -> tuple[bool, str]:
-    from .deadline.forecasts import ON_TIME_ODDS, forecast  # Numba loads only for a gate that needs it
+    from .deadline.forecasts import forecast  # Numba loads only for a gate that needs it
+    from .deadline.on_time import ON_TIME_ODDS
 
     result = forecast(s)
     left_seconds = deadline_seconds - result.finish_seconds(ON_TIME_ODDS)

@@ -220,7 +220,7 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
     if not has_throughput:
         return f"can change nothing without a throughput; give {_rates_to_give(s)}"
     if name not in EARLIEST_FIELDS and not odds:
-        return "changes only the forecast; pass odds=True to run one for each row"
+        return "takes a forecast to show its effect; pass odds=True to run one for each row"
     if name not in ("start", "timezone", "task_timeout_seconds") or {"schedule", "fleet", "attendance"} & set(
         axes
     ):

@@ -11,8 +11,8 @@ from ..basics.errors import InputError, located
 from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import levers
+from .crew import SHARED
 from .forecasts import RUNS, Forecast, checked_runs, forecast, from_the_start, run_forecast
-from .usage import SHARED, tight_links
 
 Actions = Mapping[str, Mapping[str, object]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
@@ -21,13 +21,15 @@ _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bot
 def _link_actions(result: Forecast) -> dict[str, dict[str, object]]:
     """Twice the speed for the few links that bind or are busy."""
     s, actions = result.scenario, dict[str, dict[str, object]]()
-    tight = tight_links(result.links, result.binding_link)
-    speeds = levers.site_links(s)
+    tight, links = result.tight_links, result.usage.narrowest
     # A link can hold up its site's downloads for hours and then stand idle, so half full is worth a trial.
-    busy = result.links.index[result.links["link_use_share"] > 0.5]
-    for site in [site for site in dict.fromkeys([*tight, *busy]) if site in speeds][: levers.MOST_SITE_LINKS]:
-        faster = levers.sites_with(s, "link_bytes_per_second", {site: 2 * speeds[site]})
-        actions[f"Link of {site} at {human.link(2 * speeds[site])}"] = {"sites": faster}
+    for site in dict.fromkeys([*tight, *links.index[links["link_use_share"] > 0.5]]):
+        is_cache = links["is_cache"][site]
+        field = "model_cache_bytes_per_second" if is_cache else "link_bytes_per_second"
+        speed = (s.sites or {}).get(site, {}).get(field)
+        if isinstance(speed, int | float) and len(actions) < levers.MOST_SITE_LINKS:
+            label = f"{'Model cache' if is_cache else 'Link'} of {site} at {human.link(2 * speed)}"
+            actions[label] = {"sites": levers.sites_with(s, field, {site: 2 * speed})}
     if SHARED in tight:
         speed = 2 * s.shared_bytes_per_second
         actions[f"Shared link at {human.link(speed)}"] = {"shared_bytes_per_second": speed}

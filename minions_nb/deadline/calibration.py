@@ -9,6 +9,7 @@ import pandas as pd
 from ..basics import human
 from ..basics.arrays import Flags, Floats, Integers
 from ..basics.errors import InputError, listed, located
+from ..basics.schedules import DAY_SECONDS
 from ..read.chips import chip_name
 from ..read.logs import Log, LogLike, read_log
 from ..scenario import measured
@@ -79,32 +80,47 @@ def _with_habits(s: Scenario, log: Log) -> Scenario:
     return measured.with_columns(s, {"schedule": schedules, "attendance": attendances})
 
 
-def with_paces(s: Scenario, log: Log, *, may_be_early: bool = False) -> Scenario:
-    """With `may_be_early`, a log that is all warm-up leaves a scenario that has rates as it is."""
+def with_paces(s: Scenario, log: Log, *, is_running: bool = False) -> Scenario:
+    """The log is a pilot's, or else the job's own. Then, if it is all warm-up, the scenario's rates stand."""
     fleet, rows, macs = _logged(s, log)
     found = paces(s, log, macs)
     if np.isnan(found.records_per_second).all():
-        if may_be_early and s.has_throughput:
+        if is_running and s.has_throughput:
             warnings.warn("The log holds only first tasks, so the scenario's rates stand.", stacklevel=3)
             return s
         raise InputError("no Mac has finished a task after its first, which is warm-up; log a longer run")
-    if fleet is not None:
-        return _for_each_mac(s, fleet, rows, found)
+    found = found._replace(drift=_drift_over_the_job(s, log, found, is_running))
+    return _for_like_macs(s, log, found) if fleet is None else _for_each_mac(s, fleet, rows, found)
+
+
+def _drift_over_the_job(s: Scenario, log: Log, found: Paces, is_running: bool) -> float:
+    """A steady hour says little of three days, so the doubt that there was stays for the time not seen."""
+    macs = max(1, s.resolved.usable_macs.are_ever_free().sum())
+    job_seconds = s.records / (macs * np.nanmean(found.records_per_second))
+    if not is_running:  # a pilot stands for other days and other jobs, and heat and owners go by the day
+        job_seconds = max(job_seconds, DAY_SECONDS)
+    seen_share = log.by_host(log.fresh_seconds).max() / job_seconds
+    return max(_if_known(found.drift, s.throughput_error), s.throughput_error * (1 - seen_share))
+
+
+def _for_like_macs(s: Scenario, log: Log, found: Paces) -> Scenario:
     known = np.isfinite(found.records_per_second)
     if not known.all():
         names = listed(np.array(log.names)[~known], 20)
         warnings.warn(
-            f"The log has no task after warm-up for {names}; they take the mean rate.", stacklevel=3
+            f"The log has no task after warm-up for {names}; they take the mean rate.", stacklevel=4
         )
     mean = found.records_per_second[known].mean()
     spread = _between_macs(found.records_per_second[known] / mean, 1)
     # The fewer Macs were measured, the less their mean says of the others.
-    sampling = _or(spread, s.throughput_error) * math.sqrt(max(0, 1 / known.sum() - 1 / s.workers))
-    error = math.hypot(_or(found.drift, s.throughput_error), sampling)
-    return _with_doubts(measured.with_rates(s, np.array([mean])), _or(spread, s.throughput_spread), error)
+    sampling = _if_known(spread, s.throughput_error) * math.sqrt(max(0, 1 / known.sum() - 1 / s.workers))
+    error = math.hypot(found.drift, sampling)
+    return _with_doubts(
+        measured.with_rates(s, np.array([mean])), _if_known(spread, s.throughput_spread), error
+    )
 
 
-def _or(figure: float, otherwise: float) -> float:
+def _if_known(figure: float, otherwise: float) -> float:
     return otherwise if math.isnan(figure) else figure
 
 
@@ -145,8 +161,8 @@ def _for_each_mac(s: Scenario, fleet: Hosts, rows: Integers, found: Paces) -> Sc
     # Macs that borrow a chip's mean share its error, and those that were not measured keep theirs.
     borrowed = pd.Series(weights * is_chips / np.sqrt(np.fmax(peers, 1))).groupby(chips).sum()
     error = math.hypot(
-        _or(found.drift, s.throughput_error) * weights[~is_kept].sum(),
-        _or(between, s.throughput_error) * math.hypot(*borrowed),
+        found.drift * weights[~is_kept].sum(),
+        _if_known(between, s.throughput_error) * math.hypot(*borrowed),
         s.throughput_error * weights[is_kept].sum(),
     )
     return _with_doubts(measured.with_rates(s, rates), spread, error)

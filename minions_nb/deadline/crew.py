@@ -1,10 +1,11 @@
 """The Macs that take part in a simulation, and when they are there."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..basics.arrays import Array, Flags, Floats
+from ..basics.arrays import Array, Flags, Floats, Integers, numbered
 from ..basics.calendars import Calendar
 from ..basics.errors import InputError
 from ..basics.schedules import DAY_SECONDS
@@ -13,6 +14,13 @@ from ..scenario.scenario import Scenario
 from . import state
 
 MOST_MACS = 100_000
+SHARED, AT_HOME = "shared", "home workers"  # beside the sites' names, in a table of links
+
+
+class Sites(NamedTuple):
+    names: list[str]
+    of_macs: Integers  # each Mac's place in `names`
+    first_macs: Integers  # of each site
 
 
 class Crew:
@@ -34,6 +42,19 @@ class Crew:
     def weeks(self) -> list[Floats]:
         """For each row of the calendar, when its windows open and close."""
         return [self.calendar.windows_seconds(row) for row in range(len(self.calendar.is_there))]
+
+    @cached_property
+    def sites(self) -> Sites:
+        """Macs with no site make up to two more: those with links of their own, and the others."""
+        macs = self.macs
+        otherwise = np.where(np.isfinite(macs.link_bytes_per_second), AT_HOME, "Macs with no site")
+        named = np.where(macs.site == SHARED, f"{SHARED} (site)", macs.site)
+        places = np.where(macs.site.astype(bool), named, otherwise)
+        of_macs, first_macs = numbered(places.tolist())
+        return Sites(places[first_macs].tolist(), of_macs, first_macs)
+
+    def by_site(self, amounts: Floats) -> Floats:
+        return np.bincount(self.sites.of_macs, amounts).astype(float)
 
     def present_seconds(self, until_seconds: float) -> Floats:
         """The time that each Mac has been there since the start."""

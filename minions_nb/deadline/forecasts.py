@@ -20,21 +20,17 @@ from ..scenario.scenario import Scenario, ScenarioLike, as_scenario, by_name
 from ..sizing.headroom import why_none
 from ..sizing.verdicts import Bound, bound
 from . import engine, state
+from .backlog import records_left
 from .calibration import TASK_COLUMNS
 from .crew import Crew
 from .job import Job
+from .on_time import LATE_ODDS, ON_TIME_ODDS, runs_in
 from .runs import Alone, Run, why_never
 from .standing import Standing, standing
-from .usage import FULL_SHARE, SHARED, link_use, link_words
+from .usage import Usage
 
 RUNS = 200
-ON_TIME_ODDS, LATE_ODDS = 0.9, 0.1
 _COLUMNS = list(Run._fields[: Run._fields.index("outcome")])
-
-
-def runs_in(share: float, runs: int) -> int:
-    """The fewest runs that make up this share: 180 of 200 for 90%."""
-    return math.ceil(share * runs - 1e-9)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,7 +79,7 @@ class Forecast:
 
         For a running job, all three begin with what was done.
         """
-        ahead = self._backlog_ahead()
+        ahead = records_left(self.results)
         if self.progress is None:
             return ahead
         left = self.progress.left
@@ -91,40 +87,16 @@ class Forecast:
         past = pd.DataFrame(dict.fromkeys(ahead.columns, left))
         return pd.concat([past, ahead[ahead.index > left.index[-1]]]).rename_axis("seconds")
 
-    def _backlog_ahead(self) -> pd.DataFrame:
-        curves = [run for run in self.results if len(run.backlog)]
-        # A few runs that drag on for months must not coarsen the curve of the rest.
-        steps_seconds = [run.backlog_step_seconds for run in curves] or [1]
-        step_seconds = float(np.quantile(steps_seconds, ON_TIME_ODDS, method="higher"))
-        seconds = np.arange(state.BACKLOG_POINTS + 1) * step_seconds
-        grid, ends = np.empty((len(curves), len(seconds))), []
-        for row, run in zip(grid, curves, strict=True):
-            samples = np.append(run.backlog, 0 if run.outcome == state.FINISHED else run.backlog[-1])
-            row[:] = samples.take((seconds / run.backlog_step_seconds).astype(int), mode="clip")
-            ends.append(math.ceil(len(run.backlog) * run.backlog_step_seconds / step_seconds) + 1)
-        points = int(np.quantile(ends, ON_TIME_ODDS, method="higher")) if curves else 0
-        # Whole runs and not blends of two, so that each line ends when the summary says.
-        shares = [0.1, 0.5, ON_TIME_ODDS]
-        lines = (
-            np.sort(grid[:, :points], axis=0)[[self._rank(share) for share in shares]].T if curves else None
-        )
-        index = pd.Index(seconds[:points], name="seconds")
-        return pd.DataFrame(lines, index, ["p10_records", "p50_records", "p90_records"], float)
-
-    def _rank(self, share: float) -> int:
-        return runs_in(share, len(self.results)) - 1
-
     def finish_seconds(self, share: float) -> float:
         """The time by which this share of the runs are done."""
-        return self._soonest_first[self._rank(share)].finish_seconds if self.results else math.nan
+        return self._run_at(share).finish_seconds if self.results else math.nan
 
-    @cached_property
-    def _soonest_first(self) -> list[Run]:
-        return sorted(self.results, key=lambda run: run.finish_seconds)
+    def _run_at(self, share: float) -> Run:
+        return sorted(self.results, key=lambda run: run.finish_seconds)[runs_in(share, len(self.results)) - 1]
 
     @property
     def median_run(self) -> Run:
-        return self._soonest_first[self._rank(0.5)]
+        return self._run_at(0.5)
 
     @cached_property
     def odds(self) -> float:
@@ -152,10 +124,11 @@ class Forecast:
         if self.job is None:
             return "availability" if self.bound.usable_workers else why_none(s)[0]
         median = self._rest_of_median_run
-        link_is_full = self._behind_full_links > 0.5
         floor_seconds = self.bound.floor_seconds - self._rest_seconds
         soonest_seconds = min(median.finish_seconds, self.bound.earliest_seconds - self._rest_seconds)
-        if link_is_full or floor_seconds > max(s.deadline_seconds or math.inf, soonest_seconds / 4):
+        if self.usage.is_mostly_full or floor_seconds > max(
+            s.deadline_seconds or math.inf, soonest_seconds / 4
+        ):
             return "link"
         if self._tasks_are_too_long(median):
             return "task size"
@@ -165,30 +138,30 @@ class Forecast:
         return ("compute", "link", "availability")[shares.argmax()]
 
     @cached_property
-    def links(self) -> pd.DataFrame:
-        """For each site and the shared link, in the median run: its work, and how full its link is."""
+    def usage(self) -> Usage:
+        """Of the links, in the median run."""
         if self.job is None:
             raise InputError(f"there are no runs. {self!r}")
-        return link_use(self._rest, self.crew, self._rest_of_median_run)
+        return Usage(self._rest, self.crew, self._rest_of_median_run)
+
+    @property
+    def links(self) -> pd.DataFrame:
+        """For each site and the shared link in the median run: its work, and how full its links are."""
+        return self.usage.table
 
     @property
     def _rest_of_median_run(self) -> Run:
         return self.median_run._replace(finish_seconds=self.median_run.finish_seconds - self._rest_seconds)
 
-    @property
-    def _behind_full_links(self) -> float:
-        """The share of the Macs' capacity that is behind a link that is nearly always full."""
-        return float(self.links.loc[self.links["link_use_share"] > FULL_SHARE, "capacity_share"].sum())
-
     @cached_property
     def binding_link(self) -> str | None:
-        """The link that holds the job back, if one does: a site's name, or `shared`."""
-        if self.bottleneck != "link":
-            return None
-        use, capacity = self.links["link_use_share"], self.links["capacity_share"]
-        if self._behind_full_links > 0.5:
-            return str(capacity[use > FULL_SHARE].idxmax() if use[SHARED] <= FULL_SHARE else SHARED)
-        return str((use * capacity).idxmax())
+        """What holds the job back, if a link does: `shared`, or the site whose link or model cache it is."""
+        return self.usage.costliest if self.bottleneck == "link" else None
+
+    @property
+    def tight_links(self) -> list[str]:
+        """The rows of `links` that bind or are full."""
+        return self.usage.tight(self.binding_link) if self.job else []
 
     def _tasks_are_too_long(self, run: Run) -> bool:
         s = self.scenario
@@ -289,7 +262,7 @@ class Forecast:
         if self.bottleneck == "task size":
             words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
         if self.binding_link and s.hosts.has_links:
-            words += f". {link_words(self.binding_link, self.crew.macs)} holds it back"
+            words += f". {self.usage.words(self.binding_link)} holds it back"
         if self.progress:
             done, now = self.progress.done_records, self.progress.now_seconds
             words += f". {human.count(done)} records were done in the first {human.duration(now)}"

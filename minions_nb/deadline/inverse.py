@@ -22,8 +22,9 @@ from ..sizing.formulas import rate_factor
 from ..sizing.headroom import why_none
 from ..sizing.solve import Solution
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS, RUNS, checked_runs, forecast, prepare, run_forecast, runs_in
+from .forecasts import RUNS, checked_runs, forecast, prepare, run_forecast
 from .job import MOST_TASKS
+from .on_time import ON_TIME_ODDS, runs_in
 from .runs import Alone
 
 _ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"

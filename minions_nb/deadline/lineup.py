@@ -16,6 +16,7 @@ from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
 from .crew import Crew
 from .job import MOST_TASKS
+from .on_time import allowed_seconds
 from .prices import check_pairs
 from .simulation import rounds_before
 
@@ -50,8 +51,8 @@ class Booking:
 
     @property
     def deadline_seconds(self) -> float:
-        """From each round's own start. By default, a round is due when the next one starts."""
-        return self.scenario.deadline_seconds or self.every_seconds
+        """From each round's own start."""
+        return allowed_seconds(self.scenario)
 
     @property
     def due_seconds(self) -> float:
@@ -161,7 +162,7 @@ def _starts(scenarios: list[Scenario], timezone: str | None) -> tuple[str, list[
     starts = np.array(moments.from_the_first([s.start for s in scenarios], timezone), float)
     first = scenarios[int(starts.argmin())].start
     ongoing = [
-        (place, s.every_seconds, s.deadline_seconds or s.every_seconds)
+        (place, s.every_seconds, allowed_seconds(s))
         for place, s in enumerate(scenarios)
         if s.every_seconds and not moments.is_dated(s.start)
     ]

@@ -19,12 +19,13 @@ from ..scenario.fields import PRICES
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .choice import MOST_TRIES, Choice, Judge, choose
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS, RUNS, checked_runs
+from .forecasts import RUNS, checked_runs
 from .job import Job
 from .lineup import MOST_JOBS, Booking, Lineup, line_up
+from .on_time import ON_TIME_ODDS, quantile
 from .prices import best_offer, price_per_mac_second
 from .reasons import why_it_cannot_run, why_it_is_late
-from .together import Together, quantile
+from .together import Together
 
 MACS = "Macs"
 

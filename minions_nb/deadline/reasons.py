@@ -4,18 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ..basics import human
 from ..basics.errors import listed
 from ..basics.schedules import WEEK_SECONDS
-from ..scenario import hosts
 from ..scenario.scenario import Scenario
 from . import state
 from .choice import Judge
-from .forecasts import ON_TIME_ODDS, forecast, run_forecast
+from .forecasts import forecast, run_forecast
 from .lineup import Booking
-from .together import LONGEST_SECONDS, quantile
+from .on_time import ON_TIME_ODDS, quantile
+from .shortages import nearest_mac
+from .together import LONGEST_SECONDS
 
 _SHARES = (0.75, 0.5, 0.25, 0.1, 0.05, 0.01)  # of a job's records, that are tried
 
@@ -34,12 +33,7 @@ def why_it_cannot_run(s: Scenario) -> str | None:
     why = why[0].upper() + why[1:]
     if len(macs):
         return f"{why}. Give the Macs some free hours" if s.has_throughput else why
-    codes, lacks_bytes = hosts.why_not(s.hosts, s.resolved.demand)
-    # A Mac that is short only of disk has the memory, so it is the nearest.
-    for reasons, show in ((["disk"], human.size), (["memory", "GPU limit"], human.memory)):
-        if (short := np.isin(codes, [hosts.REASONS.index(reason) for reason in reasons])).any():
-            return f"{why}. It would fit one with {show(lacks_bytes[short].min())} more {reasons[0]}"
-    return why
+    return ". ".join(filter(None, [why, nearest_mac(s)]))
 
 
 def why_it_is_late(job: Booking, kept: Sequence[Booking], judge: Judge) -> str:

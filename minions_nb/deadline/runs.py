@@ -32,8 +32,9 @@ class Run(NamedTuple):
     link_share: float = 0
     availability_share: float = 1
     outcome: int = state.STALLED
-    records_by_mac: Floats = np.zeros(0, float)
-    downloaded_bytes_by_mac: Floats = np.zeros(0, float)  # where its site has a cache, by that cache
+    records_by_site: Floats = np.zeros(0, float)
+    downloaded_bytes_by_site: Floats = np.zeros(0, float)  # by its Macs
+    filled_bytes_by_site: Floats = np.zeros(0, float)  # by its model cache, where it has one
     wasted_share: float = 0  # of the capacity that was there: lost tasks, and waiting for a task
     backlog_step_seconds: float = 1
     backlog: Floats = np.zeros(0)  # the records left at each such step
@@ -58,6 +59,10 @@ class Alone(Simulation):
         compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
         idle = macs["idle_seconds"] @ rates
         lacked_model = np.count_nonzero(self.start["downloads_bytes"])
+        downloaded_bytes = self.start["downloads_bytes"] - to_come_bytes
+        if not self.crew.macs.has_links:  # a download that never ended kept no site out of the job
+            downloaded_bytes *= to_come_bytes == 0
+        caches = macs["cache_channel"][self.crew.sites.first_macs]
         return Run(
             finish_seconds=float(clock["now"]) if clock["outcome"] == state.FINISHED else math.inf,
             records_done=done,
@@ -75,12 +80,9 @@ class Alone(Simulation):
             compute_share=compute_share,
             link_share=link_share,
             availability_share=availability_share,
-            records_by_mac=macs["done_records"].copy(),
-            downloaded_bytes_by_mac=np.where(
-                macs["cache_channel"] == state.NOBODY,
-                self.start["downloads_bytes"] - to_come_bytes,
-                arrays["channels"]["fetched_bytes"][macs["cache_channel"]],
-            ),
+            records_by_site=self.crew.by_site(macs["done_records"]),
+            downloaded_bytes_by_site=self.crew.by_site(downloaded_bytes),
+            filled_bytes_by_site=arrays["channels"]["fetched_bytes"][caches],
             outcome=int(clock["outcome"]),
             backlog_step_seconds=float(clock["sample_seconds"]),
             backlog=arrays["samples"]["unfinished_records"][: clock["samples"]].copy(),

@@ -58,7 +58,7 @@ class Standing:
 
 def standing(s: Scenario, log: Log) -> Standing:
     planned = _from_first_start(s, log)
-    whole = _without_unrated(with_paces(planned, log, may_be_early=True))
+    whole = _without_unrated(with_paces(planned, log, is_running=True))
     if "records_per_task" not in s.given:
         whole = whole.replace(records_per_task=max(1, round(np.median(log.records[log.is_done]))))
     now_seconds, done = float(log.end_seconds.max()), float(log.records.sum())

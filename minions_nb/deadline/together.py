@@ -11,9 +11,9 @@ from ..basics.running import Work
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from . import engine, state
 from .crew import Crew
-from .forecasts import ON_TIME_ODDS, runs_in
 from .job import Job
 from .lineup import Booking, Lineup
+from .on_time import ON_TIME_ODDS, runs_in
 from .simulation import Arrays, Entry, Simulation
 
 LONGEST_SECONDS = 365 * DAY_SECONDS  # for a job with no deadline
@@ -25,11 +25,6 @@ class Outcome(NamedTuple):
 
     finish_seconds: Floats  # from its own start; of a recurring job's slowest round
     mac_seconds_per_record: Floats
-
-
-def quantile(finishes_seconds: Sequence[float] | Floats, share: float) -> float:
-    """The time by which this share of the runs are done."""
-    return float(np.sort(finishes_seconds)[runs_in(share, len(finishes_seconds)) - 1])
 
 
 class NoDiskError(Exception):

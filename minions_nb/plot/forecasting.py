@@ -58,7 +58,7 @@ def calendar_axis(
     return plain._replace(label="", ticks=tuple(map(tick, marks_seconds)))
 
 
-def _as_forecast(value: "Forecast | Scenario") -> "Forecast":
+def as_forecast(value: "Forecast | Scenario") -> "Forecast":
     from ..deadline.forecasts import Forecast, forecast
 
     return value if isinstance(value, Forecast) else forecast(value)
@@ -80,7 +80,7 @@ def burndown(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
 
     For a running job, it shows what was done, and the plan if there was one.
     """
-    result = _as_forecast(result)
+    result = as_forecast(result)
     s, curve = result.scenario, result.backlog
     if curve.empty:
         raise InputError(f"there is no burn-down to draw. {result!r}")
@@ -133,9 +133,7 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
         detail = f"transfers need at least {human.duration(result.bound.floor_seconds)}"
     cause = CAUSES[str(result.bottleneck)]
     if result.binding_link and s.hosts.has_links:
-        from ..deadline.usage import link_words
-
-        cause = link_words(result.binding_link, result.crew.macs)
+        cause = result.usage.words(result.binding_link)
     finding = f"{cause} holds the job back: {detail}, and the job {outcome}"
     if result.bottleneck == "link" and compute_seconds > (s.deadline_seconds or math.inf):
         finding += f". Compute alone, at {human.duration(compute_seconds)}, would also miss the deadline"
@@ -144,7 +142,7 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
 
 def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Compute time, transfers and the earliest finish beside the forecast, on a log axis."""
-    result = _as_forecast(result)
+    result = as_forecast(result)
     if result.progress:
         raise InputError("the times are for a whole job, not a running one; give the forecast's .scenario")
     s = result.scenario

@@ -12,7 +12,7 @@ from ..scenario.scenario import Scenario
 from . import footers, marks, scales
 from .canvas import Key, Panel, Part
 from .chart import Chart
-from .forecasting import CAUSES, _as_forecast
+from .forecasting import CAUSES, as_forecast
 from .style import BLUE, FAINT, GREY, ORANGE, RED, shorten
 
 if TYPE_CHECKING:  # importing it would load Numba for every chart
@@ -28,9 +28,7 @@ def _percent(share: float) -> str:
 
 
 def _finding(result: "Forecast", tight: list[str]) -> str:
-    from ..deadline.usage import link_words  # a budget's chart loads no Numba
-
-    links, cause = result.links, CAUSES[str(result.bottleneck)]
+    links, cause = result.usage.narrowest, CAUSES[str(result.bottleneck)]
     if not tight:
         fullest = _percent(links["link_use_share"].max())
         return f"No link binds: the fullest is {fullest} full. {cause} holds the job back"
@@ -41,7 +39,7 @@ def _finding(result: "Forecast", tight: list[str]) -> str:
     macs, work = _percent(row["macs"] / links["macs"].iloc[-1]), _percent(row["records_share"])
     if len(links) > 2:
         use += f", and its {macs} of the Macs do {work} of the work"
-    link = link_words(name, result.crew.macs).replace(name, shorten(name))
+    link = result.usage.words(name).replace(name, shorten(name))
     if result.binding_link:
         return f"{link} holds the job back: it is {use}"
     return f"{cause} holds the job back most, but {link[0].lower()}{link[1:]} is {use}"
@@ -55,26 +53,24 @@ def _rows(links: pd.DataFrame) -> pd.DataFrame:
         sites, rest = sites.iloc[: _MOST_SITES - 1].copy(), sites.iloc[_MOST_SITES - 1 :]
         together = rest[["macs", "records_share", "is_full"]].sum()
         sites.loc[f"{len(rest):,} other sites"] = pd.Series(
-            {**together, "link_use_share": rest["link_use_share"].max()}
+            {**together, "link_use_share": rest["link_use_share"].max(), "is_cache": False}
         )
     return pd.concat([sites, links.iloc[-1:]])
 
 
-def _link_words(use_share: float, bytes_per_second: float) -> str:
+def _link_words(use_share: float, bytes_per_second: float, is_cache: bool) -> str:
     if math.isnan(use_share):
         return "no limit of its own"
     if math.isnan(bytes_per_second):  # several sites in one row
         return f"up to {use_share:.0%}"
-    return f"{_percent(use_share)} of {human.link(bytes_per_second)}"
+    return f"{_percent(use_share)} of {human.link(bytes_per_second)}{' (cache)' if is_cache else ''}"
 
 
 def sites(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Each site's share of the work and how full its link is, in the median run."""
-    from ..deadline.usage import tight_links
-
-    result = _as_forecast(result)
-    tight = tight_links(result.links, result.binding_link)
-    rows = _rows(result.links.assign(is_full=result.links.index.isin(tight).astype(int)))
+    result = as_forecast(result)
+    tight = result.tight_links
+    rows = _rows(result.usage.narrowest.assign(is_full=result.links.index.isin(tight).astype(int)))
     shares, uses = rows["records_share"].to_numpy(float)[:-1], rows["link_use_share"].to_numpy(float)
     colors = np.select([rows.index == result.binding_link, rows["is_full"] > 0], [RED, ORANGE], GREY).tolist()
     work = scales.linear("", shares.max(), human.percent, 4)
@@ -88,8 +84,10 @@ def sites(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
         marks.bars(ax, at, _LINKS_AT, _LINKS_AT + np.nan_to_num(uses), colors, label="link")
         for row, (share, macs) in enumerate(zip(shares, rows["macs"], strict=False)):
             marks.label(ax, share / work.high, row, f"{_percent(share)}, {human.plural(macs, 'Mac')}")
-        for row, speed in enumerate(rows["link_bytes_per_second"]):
-            marks.label(ax, _LINKS_AT + has_link[row], row, _link_words(uses[row], speed))
+        for row, (speed, is_cache) in enumerate(
+            zip(rows["link_bytes_per_second"], rows["is_cache"], strict=True)
+        ):
+            marks.label(ax, _LINKS_AT + has_link[row], row, _link_words(uses[row], speed, is_cache))
 
     keys = [Key("share of the work", BLUE), *(Key(_KEYS[color], color) for color in _KEYS if color in colors)]
     x = scales.Axis("Share of the records (left), and of the link (right)", 0, _LINKS_AT + 1, tuple(ticks))
@@ -98,5 +96,5 @@ def sites(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
         "The median run. A link's use is of the time that any of its Macs is there, and Macs' own links are "
         f"summed. {footers.forecast(result.scenario, len(result.results))}"
     )
-    part = Part(Panel(x, y, tuple(keys), right_inches=1.7), draw)
+    part = Part(Panel(x, y, tuple(keys), right_inches=2.1 if rows["is_cache"].any() else 1.7), draw)
     return Chart(_finding(result, tight), result.links, footer, [part], ax)

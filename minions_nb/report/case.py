@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..basics import human, units
-from ..deadline import prices
+from ..basics import human
+from ..deadline import prices, shortages
+from ..deadline.on_time import allowed_seconds
 from ..scenario.fields import FIELDS, RENTAL_PRICES
-from ..scenario.hosts import SHORTAGES
 from ..scenario.scenario import Scenario
 from ..sizing import levers
-from ..sizing.headroom import headroom, macos_26_note, why_none
+from ..sizing.headroom import headroom, macos_26_note
 from ..sizing.verdicts import bound
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ _TONES = {"on time": "good", "at risk": "warn", "use fewer Macs": "warn", "late"
 
 class Case:
     def __init__(self, name: str, scenario: Scenario, actions: Actions | None) -> None:
-        if scenario.every_seconds and not scenario.deadline_seconds:  # as in a plan
-            scenario = scenario.replace(deadline_seconds=scenario.every_seconds)
+        if scenario.deadline_seconds is None and allowed_seconds(scenario) < math.inf:
+            scenario = scenario.replace(deadline_seconds=allowed_seconds(scenario))
         self.name, self.scenario, self.actions = name, scenario, actions
         self.bound, self.headroom = bound(scenario), headroom(scenario)
 
@@ -55,14 +55,10 @@ class Case:
             return None
         if self.forecast is None:
             return "Link that binds", self.bound.binding_link[0].upper() + self.bound.binding_link[1:]
-        from ..deadline.usage import link_words, tight_links
-
-        binding = self.forecast.binding_link
-        if self.forecast.job and (tight := tight_links(self.forecast.links, binding)):
-            return "Link that binds" if binding else "Link that is full", link_words(
-                tight[0], self.forecast.crew.macs
-            )
-        return None
+        if not (tight := self.forecast.tight_links):
+            return None
+        heading = "Link that binds" if self.forecast.binding_link else "Link that is full"
+        return heading, self.forecast.usage.words(tight[0])
 
     @cached_property
     def misses_later_rounds(self) -> bool:
@@ -198,21 +194,7 @@ class Case:
 
     @property
     def nearest_mac(self) -> str:
-        """Where no Mac can take the model, what the nearest lacks. One short only of disk has the memory."""
-        short = self.headroom[self.headroom["reason"].isin(SHORTAGES)]
-        if self.bound.usable_workers or short.empty:
-            return ""
-        if why_none(self.scenario)[0] == "disk":
-            short = short[short["reason"] == "disk"]
-        if short.empty:
-            return ""
-        nearest = short.nsmallest(1, "lacks_bytes").iloc[0]
-        kind = units.SIZE if nearest["reason"] == "disk" else units.MEMORY
-        more = {"memory": "memory", "GPU limit": "under its GPU limit", "disk": "free disk"}[
-            nearest["reason"]
-        ]
-        lacks = kind.show(nearest["lacks_bytes"])
-        return f"The nearest Mac, {nearest['host']}, needs {lacks} more {more}."
+        return shortages.nearest_mac(self.scenario)
 
     def questions(self) -> Iterator[str]:
         """The inputs that would answer more."""

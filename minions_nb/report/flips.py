@@ -6,20 +6,25 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..basics import human, units
-from ..basics.errors import InputError
+from ..basics.arrays import Integers
+from ..basics.errors import InputError, listed
+from ..deadline.on_time import ON_TIME_ODDS
+from ..deadline.shortages import lacking_bytes, nearest_reasons
 from ..scenario.scenario import Scenario
 from ..sizing import levers
 from ..sizing.formulas import rate_factor
-from ..sizing.headroom import why_none
 from ..sizing.solve import IN_MEMORY, solve
 from ..sizing.verdicts import bound
 from .case import Case
 
 _MOST_FLIPS = 4
+_MOST_NAMED = 3
 _MARGINS = (1, 1.1, 1.25, 1.5, 2, 4)  # over the least that the bound allows
-_MOST_SIZES = 6  # of a smaller model, that are tried
+_MOST_SIZES = 6  # of a smaller model, or of more room for it, that are tried
+_SITE_LINKS = {"link_bytes_per_second": "link", "model_cache_bytes_per_second": "model cache"}
 
 
 class Trial(NamedTuple):
@@ -94,15 +99,38 @@ def _link(s: Scenario) -> str:
     return "shared link" if s.hosts.has_links else "link"
 
 
+def _steps_bytes(lacks_bytes: Integers) -> list[int]:
+    """A few amounts, from what the nearest Mac lacks to what the furthest does."""
+    amounts = np.unique(lacks_bytes[lacks_bytes > 0])
+    steps = np.linspace(0, len(amounts) - 1, min(_MOST_SIZES, len(amounts))).astype(int)
+    return list(amounts[steps].tolist())
+
+
+def _more_room(s: Scenario) -> list[Ladder]:
+    """What a Mac's owner can change."""
+    return [
+        _raised(s, "disk", "disk_free_bytes", units.SIZE, "{} more free disk"),
+        _raised(s, "GPU limit", "gpu_limit_bytes", units.MEMORY, "a GPU limit {} higher"),
+    ]
+
+
+def _raised(s: Scenario, reason: str, column: str, kind: units.Kind, words: str) -> Ladder:
+    """A fleet column, raised on ever more of the Macs that are left out for this reason."""
+    lacks_bytes = lacking_bytes(s, [reason])
+    for step_bytes in _steps_bytes(lacks_bytes):
+        chosen, fleet = (lacks_bytes > 0) & (lacks_bytes <= step_bytes), s.offered_fleet().frame.copy()
+        fleet.loc[chosen, column] = getattr(s.hosts, column)[chosen] + step_bytes
+        whom = listed(s.hosts[chosen].names(), _MOST_NAMED)
+        yield Trial(f"{words.format(kind.limit(step_bytes, up=True))} on {whom}", {"fleet": fleet})
+
+
 def _ways_to_fit(case: Case) -> Iterator[Ladder]:
-    s, hosts, cause = case.scenario, case.headroom, why_none(case.scenario)[0]
-    reasons = ["disk"] if cause == "disk" else ["memory", "GPU limit"]
-    lacks_bytes = np.unique(hosts.loc[hosts["reason"].isin(reasons), "lacks_bytes"])
-    if not len(lacks_bytes):
+    s = case.scenario
+    reasons = nearest_reasons(s)
+    if not (cuts_bytes := _steps_bytes(lacking_bytes(s, reasons))):
         return
-    steps = np.linspace(0, len(lacks_bytes) - 1, _MOST_SIZES).astype(int)
-    cuts_bytes = np.unique(lacks_bytes[steps]).tolist()
-    if cause == "disk":
+    yield from _more_room(s)
+    if "disk" in reasons:
         yield _smaller("a model download", s, "model_download_bytes", cuts_bytes)
         return
     yield _smaller("a model in memory", s, "model_resident_bytes", cuts_bytes)
@@ -128,15 +156,23 @@ def _faster_link(s: Scenario) -> Ladder:
             yield Trial(f"a {_link(s)} of {speed} or faster", {"shared_bytes_per_second": speed})
 
 
-def _faster_site(s: Scenario, site: str) -> Ladder:
-    for factor in (2, 4, 10, 100, 1000):
-        speed = human.link(factor * levers.site_links(s)[site])
-        sites = levers.sites_with(s, "link_bytes_per_second", {site: speed})
-        yield Trial(f"the link of {site} at {speed}", {"sites": sites})
+def _faster_site(s: Scenario, site: str, field: str) -> Ladder:
+    if isinstance(now := (s.sites or {})[site].get(field), int | float):
+        for factor in (2, 4, 10, 100, 1000):
+            speed = human.link(factor * now)
+            sites = levers.sites_with(s, field, {site: speed})
+            yield Trial(f"the {_SITE_LINKS[field]} of {site} at {speed}", {"sites": sites})
 
 
-def _links(s: Scenario) -> list[Ladder]:
-    return [_faster_link(s), *(_faster_site(s, site) for site in levers.tightest_sites(s))]
+def _links(s: Scenario) -> Iterator[Ladder]:
+    yield _faster_link(s)
+    for site in levers.tightest_sites(s):
+        yield _faster_site(s, site, "link_bytes_per_second")
+    macs = s.resolved.usable_macs
+    # The time that each cache takes to serve its Macs, but for the model's size.
+    serving = pd.Series(~macs.has_model / macs.cache_bytes_per_second).groupby(macs.site).sum()
+    for site in serving[serving > 0].nlargest(1).index:
+        yield _faster_site(s, site, "model_cache_bytes_per_second")
 
 
 def _fewer_records(records: float | None) -> Ladder:
@@ -157,8 +193,6 @@ def _ways_within_the_bound(s: Scenario) -> Iterator[Ladder]:
 
 
 def _higher_rates(s: Scenario) -> Ladder:
-    from ..deadline.forecasts import ON_TIME_ODDS
-
     if least := solve(s, "throughput_scale").value if s.deadline_seconds else s.throughput_scale:
         factor = max(1.02, least / s.throughput_scale / rate_factor(s.throughput_error, ON_TIME_ODDS))
         for margin in _MARGINS:
@@ -168,8 +202,6 @@ def _higher_rates(s: Scenario) -> Ladder:
 
 
 def _smaller_job(s: Scenario) -> Ladder:
-    from ..deadline.forecasts import ON_TIME_ODDS
-
     slow = s.replace(throughput_scale=s.throughput_scale * rate_factor(s.throughput_error, ON_TIME_ODDS))
     most = min(solve(slow, "records").value or 0, s.records)
     for margin in _MARGINS:
@@ -210,6 +242,7 @@ def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
         yield _more_macs(s)
     if s.deadline_seconds:
         yield _smaller_job(s)
+    yield from _more_room(s)
     for label, changes in usual_actions(result).items():
         if not changes.keys() & {"sites", "shared_bytes_per_second"}:
             yield [Trial(f"this change: {label}", changes)]

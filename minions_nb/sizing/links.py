@@ -18,6 +18,7 @@ class LinkBound(NamedTuple):
     shared_bytes_per_second: Numbers
     outer_bytes_per_second: Numbers = math.inf  # the links of the sites and the Macs, all full at once
     site_seconds: Floats = np.zeros(0)  # each site's own downloads, on a last axis
+    cache_seconds: Floats = np.zeros(0)  # the part of that on its model cache's network
 
     @property
     def reach_bytes_per_second(self) -> Floats:
@@ -56,7 +57,9 @@ def link_bound(resolved: Resolved, usable: Numbers, cached: Numbers) -> LinkBoun
     outer = np.minimum(own_links, site_links).sum(axis=-1)
     download_bytes = per_host(np.asarray(demand.download_bytes, float))
     cache_seconds = np.nan_to_num(lacking * download_bytes / hosts.cache_bytes_per_second[first_macs])
-    return LinkBound(moved, shared, outer, crossing * download_bytes / site_links + cache_seconds)
+    return LinkBound(
+        moved, shared, outer, crossing * download_bytes / site_links + cache_seconds, cache_seconds
+    )
 
 
 def binding_link(resolved: Resolved, bound: LinkBound) -> str:
@@ -64,7 +67,9 @@ def binding_link(resolved: Resolved, bound: LinkBound) -> str:
     hosts = resolved.hosts
     sites = hosts.site[hosts.by_site_link()[1]]
     if bound.site_seconds.size and bound.seconds == bound.site_seconds.max():
-        return f"the link of {sites[bound.site_seconds.argmax()]}"
+        slowest = bound.site_seconds.argmax()
+        is_cache = bound.cache_seconds[slowest] > bound.site_seconds[slowest] / 2
+        return f"the {'model cache' if is_cache else 'link'} of {sites[slowest]}"
     if bound.shared_bytes_per_second <= bound.outer_bytes_per_second:
         return "the shared link"
     if np.isinf(hosts.site_bytes_per_second).all():

@@ -57,9 +57,24 @@ def test_each_mac_gets_its_rate_and_nothing_older_hides_it(tmp_path):
     s = mn.calibrate(old, tasks({"a": 5, "b": 8, "C.local": 20, "d": 40}, noise=0.05))
     assert rates(s) == approx([5, 8, 20, 40], rel=0.03)
     assert 0 < s.throughput_spread < 0.02  # the Macs' differences are in their rates already
-    assert 0 < s.throughput_error < 0.03
     for name in ("s.json", "s.toml"):
         assert mn.read_scenario(s.save(tmp_path / name)) == s
+
+
+@pytest.mark.parametrize("s", [SAME, NAMED])
+def test_a_steady_log_removes_doubt_only_for_the_share_of_the_job_that_it_covers(s):
+    def steady(hours):
+        return tasks(dict.fromkeys("abcd", 10), count=72 * hours, warm_up_seconds=0)
+
+    s = s.replace(records=40 * 3600 * 80)  # 80 hours of work
+    errors = [mn.calibrate(s, steady(hours)).throughput_error for hours in (4, 40, 80)]
+    assert errors == approx([0.095, 0.05, 0], abs=1e-3)
+    running = mn.forecast(s, progress=steady(4))
+    assert running.finish_seconds(0.9) == approx((4 + 76 * 1.129) * 3600, rel=0.01)
+    # A pilot that is the whole of a small job has still not seen a day.
+    small = s.replace(records=40 * 3600 * 6)
+    assert mn.calibrate(small, steady(6)).throughput_error == approx(0.075, abs=1e-3)
+    assert mn.forecast(small, progress=steady(3)).scenario.throughput_error == approx(0.05, abs=1e-3)
 
 
 def test_macs_with_no_evidence_are_named_and_nothing_is_invented():
@@ -76,7 +91,7 @@ def test_macs_with_no_evidence_are_named_and_nothing_is_invented():
 
 def test_without_a_fleet_the_macs_differences_are_the_spread():
     true = np.random.default_rng(2).normal(10, 2, 40)
-    s = mn.calibrate(SAME.replace(workers=400), tasks(dict(enumerate(true)), noise=0.02))
+    s = mn.calibrate(SAME.replace(workers=400, throughput_error=0), tasks(dict(enumerate(true)), noise=0.02))
     assert s.records_per_second == approx(true.mean(), rel=0.01)
     assert s.throughput_spread == approx(true.std(ddof=1) / true.mean(), rel=0.05)
     assert s.throughput_error == approx(s.throughput_spread / 40**0.5, rel=0.15)
@@ -197,7 +212,9 @@ def so_far(log, seconds):
 @pytest.mark.parametrize("s", [SAME, NAMED, NAMED.replace(records_per_second=50, throughput_scale=2)])
 def test_a_running_job_ends_when_its_log_does(s):
     log = tasks(dict.fromkeys("abcd", 10), count=100)  # it ends at 5,300 s
-    s = s.replace(records=200_000, deadline_seconds=5000, model_download_bytes="1000 TB")
+    s = s.replace(
+        records=200_000, deadline_seconds=5000, model_download_bytes="1000 TB", throughput_error=0.02
+    )
     result = mn.forecast(s, 20, progress=so_far(log, 1340))
     assert result.summary["p50_seconds"] == approx(5300, rel=0.002)
     assert result.summary["earliest_finish_seconds"] == approx(5300, rel=0.002)

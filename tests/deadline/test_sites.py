@@ -220,6 +220,21 @@ def test_a_download_that_the_end_cuts_short_counts_what_it_moved(cache):
     assert links["transfer_bytes"][["far", "home workers"]].tolist() == pytest.approx([1e5, 2e4], rel=1e-3)
 
 
+@pytest.mark.parametrize("link", [None, "1 Gbit/s"])
+def test_a_slow_model_cache_is_named_as_what_binds(link, tmp_path):
+    sites = {"north": {"link_bytes_per_second": link, "model_cache_bytes_per_second": 1000}}
+    s = scenario(*[{"site": "north"}] * 4, sites=sites, records=4000, deadline_seconds=3500)
+    result = mn.forecast(s)  # 4,000 s to hand out four copies, and then 1,000 s of work
+    assert result.links.loc["north", "cache_use_share"] == pytest.approx(0.8, rel=0.01)
+    assert result.binding_link == "north"
+    for said in (repr(result), mn.plot.sites(result).finding, mn.plot.times(result).finding):
+        assert "The model cache of north holds" in said
+    assert mn.rank(result).loc["Model cache of north at 16 kbit/s", "saved_seconds"] == pytest.approx(2000)
+    for one in (s, s.replace(records_per_second=None)):
+        page = mn.review(one, tmp_path / "r.html").read_text("utf-8")
+        assert "<dd>The model cache of north" in page and "with the model cache of north at 16 kbit/s" in page
+
+
 def test_macs_that_may_be_absent_still_take_turns_on_their_link():
     sites = {"far": {"link_bytes_per_second": 1000}}
     s = scenario(*[{"site": "far"}] * 9, size=3_600_000, sites=sites, records=9 * 20 * HOUR, attendance=0.9)

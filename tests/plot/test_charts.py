@@ -12,8 +12,8 @@ from PIL import Image
 
 import minions_nb as mn
 from minions_nb.basics import human
-from minions_nb.deadline.forecasts import ON_TIME_ODDS
 from minions_nb.deadline.inverse import finish_by_macs
+from minions_nb.deadline.on_time import ON_TIME_ODDS
 from minions_nb.plot import scales, style
 from minions_nb.plot.redrawing import LiveCanvas
 from tests.common import AWKWARD_NAMES, BOUND, EARLIEST, FOUR, OFFICE, ROOT, refused

@@ -91,6 +91,24 @@ def test_a_job_ruled_out_on_disk_is_told_about_disk(review):
     assert "a model download of at most 3 GB" in screen and "memory of at most" not in screen
 
 
+def test_room_that_an_owner_can_make_is_offered(review):
+    fleet = [
+        {"host": name, "memory": 64, "disk_free": f"{gb} GB"}
+        for name, gb in zip("abc", (3, 8, 50), strict=True)
+    ]
+    s = JOB.replace(fleet=fleet, workers=None, cached_workers=0, model_download_bytes="10 GB")
+    for changes, flip in (
+        ({"workers": 2, "deadline_seconds": "11 h"}, "on time with 2 GB more free disk on b."),
+        ({"workers": 2, "deadline_seconds": "6 h"}, "on time with 7 GB more free disk on a, b."),
+        ({"deadline_seconds": "6 h"}, "on time with 2 GB more free disk on b."),  # c alone is too slow
+        (
+            {"fleet": fleet[2:], "model_resident_bytes": "55 GiB", "deadline_seconds": "11 h"},
+            "GiB higher on c.",
+        ),
+    ):
+        assert flip in first_screen(review(s.replace(**changes)).read_text("utf-8"))
+
+
 def test_the_parts_of_a_change_add_up(review, tmp_path):
     # 2.5 h becomes 10 h. Twice the records add 2.5 h first, or 5 h second, and so does half the rate.
     now = JOB.replace(records=72_000, records_per_second=0.5, deadline_seconds="6 h")
