@@ -15,8 +15,8 @@ from .basics.arrays import Array, Flags, along
 from .basics.errors import InputError, refuse, unknown
 from .basics.fields import Field, argument, is_many
 from .basics.schedules import windows
+from .scenario.changes import BELONGS_TO
 from .scenario.demand import RATES, TOKEN_RATES
-from .scenario.derive import BELONGS_TO
 from .scenario.fields import COST_FIELDS, EARLIEST_FIELDS, FORECAST_FIELDS
 from .scenario.resolved import Resolved
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario

@@ -1,7 +1,7 @@
 """Arithmetic that serves one scenario or millions: a quantity is a number, or an array of them."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,10 @@ def whole_numbers(values: Sequence[float] | Array) -> Array:
     if (values.max() if isinstance(values, np.ndarray) else max(values)) < PAST_INT64:
         return np.asarray(values).astype(np.int64, copy=False)
     return np.asarray(np.frompyfunc(int, 1, 1)(np.asarray(values, object)), object)
+
+
+def floats(values: Numbers) -> Floats:
+    return np.asarray(values, float)
 
 
 def largest(values: Numbers) -> float:
@@ -57,8 +61,14 @@ def along(values: Array, axis: int, dimensions: int) -> Array:
     return values.reshape([-1 if other == axis else 1 for other in range(dimensions)])
 
 
-def numbered(keys: Iterable[Hashable]) -> tuple[Integers, Integers]:
+def numbered(keys: Sequence[Hashable]) -> tuple[Integers, Integers]:
     """A number for each key, from 0 in the order that they first come, and where each number first comes."""
-    numbers: dict[Hashable, int] = {}
-    each = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-    return each, np.unique(each, return_index=True)[1]
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    each = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
+    return each, first_places(each)
+
+
+def first_places(numbers: Integers) -> Integers:
+    """Where each number first comes, given that they first come in order from 0."""
+    so_far = np.maximum.accumulate(numbers)
+    return np.searchsorted(so_far, np.arange(numbers.max(initial=-1) + 1))

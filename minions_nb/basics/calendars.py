@@ -16,7 +16,7 @@ class Calendar:
     edges_seconds: Floats  # from 0 to a week
     is_there: Flags  # schedule by stretch
 
-    @property
+    @cached_property
     def lengths_seconds(self) -> Floats:
         return np.diff(self.edges_seconds)
 

@@ -1,7 +1,7 @@
 """Frozen, validated records. A field is declared once; checks, sweeps, sliders and labels read that."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
@@ -18,9 +18,31 @@ REQUIRED = inspect.Parameter.empty
 Values = Mapping[str, Any]
 
 
+class HashableDict(dict[str, T]):
+    """A field's value by name. It can be hashed, since a Record hands out only copies of it."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
 def is_many(value: object) -> bool:
     """Whether a value is a list of some kind, and not one item."""
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+
+
+def _as_numbers(values: Any) -> Array | None:
+    """The values as an array, if they are all integers or all floats and NumPy holds them exactly."""
+    if isinstance(values, range) and max(abs(values.start), abs(values.stop)) < PAST_INT64:
+        return np.arange(values.start, values.stop, values.step)
+    if hasattr(values, "dtype"):
+        array = np.asarray(values) if values.dtype.kind in "iuf" else None
+        if array is not None and array.dtype == np.float32:  # widened as it stands, 1.1 would be 1.10000002
+            return array.astype(str).astype(float)
+        return array
+    types = set(map(type, values))
+    if types == {float} or (types == {int} and min(values) >= 0 and max(values) < PAST_INT64):
+        return np.array(values)
+    return None
 
 
 @dataclass
@@ -76,25 +98,17 @@ class Field(Generic[T]):
     def column(self, values: Any, where: Callable[[int], str]) -> Array:
         """Many values as one int64 or float64 array. `where` names a position for the error."""
         assert self.kind
-        if isinstance(values, range) and max(abs(values.start), abs(values.stop)) < PAST_INT64:
-            values = np.arange(values.start, values.stop, values.step)
-        elif not hasattr(values, "dtype") and set(map(type, values)) in ({int}, {float}):
-            whole = type(values[0]) is int
-            values = np.array(values, dtype=object if whole and max(values) >= PAST_INT64 else None)
-        if hasattr(values, "dtype") and values.dtype.kind in "iuf":
-            array = np.asarray(values)
-            if array.dtype == np.float32:  # widened as it stands, 1.1 would be 1.10000002
-                array = array.astype(str).astype(float)
-            if all(
-                self.allows(edge) and edge < PAST_INT64 for edge in (array.min().item(), array.max().item())
-            ):
-                if array.dtype.kind != "f" or (array == np.floor(array)).all():
-                    return array.astype(np.int64, copy=False)
-                if not self.kind.whole:
-                    return array.astype(np.float64, copy=False)
+        array = _as_numbers(values)
+        edges = () if array is None else (array.min().item(), array.max().item())
+        if array is not None and all(self.allows(edge) and edge < PAST_INT64 for edge in edges):
+            if array.dtype.kind != "f" or (array == np.floor(array)).all():
+                return array.astype(np.int64, copy=False)
+            if not self.kind.whole:
+                return array.astype(np.float64, copy=False)
         return self._each(values.tolist() if hasattr(values, "iloc") else values, where)
 
     def _each(self, values: Iterable[object], where: Callable[[int], str]) -> Array:
+        """Text, and numbers that may be refused, are read one by one."""
         known: dict[object, float] = {}
         numbers, problems = [], []
         for position, value in enumerate(values):
@@ -139,12 +153,14 @@ class Record:
     """A value: it compares, hashes and never changes. `replace` makes another."""
 
     fields: ClassVar[dict[str, Field[Any]]] = {}
-    _given: dict[str, Any]
-    _values: dict[str, Any]
+    _defaults: ClassVar[dict[str, object]]
+    _given: dict[str, Any]  # as parsed
+    _values: dict[str, Any]  # of every field
 
     def __init_subclass__(cls) -> None:
         own = {name: field for name, field in vars(cls).items() if isinstance(field, Field)}
         cls.fields = own | {name: field for name, field in cls.fields.items() if name not in own}
+        cls._defaults = {name: field.default for name, field in cls.fields.items()}
         parameters = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
             for name, field in cls.fields.items()
@@ -155,9 +171,12 @@ class Record:
         positional = dict(zip(self.fields, values, strict=False))
         if len(values) > len(self.fields) or positional.keys() & fields.keys():
             raise InputError(f"{type(self).__name__} takes {', '.join(self.fields)}, once each")
-        given, problems = self._parsed(positional | fields)
+        self._fill(*self._parsed(positional | fields))
+
+    def _fill(self, given: dict[str, Any], problems: Sequence[str]) -> None:
+        """Take the parsed fields, or report all that is wrong with them at once."""
         filled = self.filled(given)
-        refuse(problems + self.missing(filled))
+        refuse([*problems, *self.missing(filled)])
         self.__dict__.update(_given=given, _values=filled)
         refuse(self.conflicts())
 
@@ -179,7 +198,7 @@ class Record:
     @classmethod
     def filled(cls, given: Values) -> dict[str, Any]:
         """Every field's value: as given, or else its default."""
-        return {name: given.get(name, field.default) for name, field in cls.fields.items()}
+        return {**cls._defaults, **given}
 
     @classmethod
     def missing(cls, filled: Values) -> list[str]:

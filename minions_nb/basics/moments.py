@@ -24,7 +24,7 @@ def checked_moment(value: object) -> str:
         week_seconds(text)
     except InputError:
         raise InputError(
-            f"cannot read {text!r:.60}; expected such as 'Fri 19:00' or '2027-01-08 19:00'"
+            f"cannot read {text!r:.60}; expected a moment such as 'Fri 19:00' or '2027-01-08 19:00'"
         ) from None
     return text
 

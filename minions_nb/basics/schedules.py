@@ -206,6 +206,7 @@ def checked_schedule(value: object) -> str:
     return value.strip()
 
 
+@lru_cache(maxsize=1024)
 def week_seconds(moment: str) -> int:
     """`Fri 19:00` as seconds from Monday 00:00."""
     match = re.fullmatch(rf"([a-z]+)[\s,]*({_CLOCK})?", _tidy(moment))

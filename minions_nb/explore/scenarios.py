@@ -15,8 +15,8 @@ from ..plot.chart import Chart
 from ..plot.style import shorten
 from ..read.files import PathLike
 from ..read.model import Model, as_model, catalogue, same_model
+from ..scenario.changes import BELONGS_TO
 from ..scenario.demand import TOKEN_RATES
-from ..scenario.derive import BELONGS_TO
 from ..scenario.fleet import Fleet
 from ..scenario.scenario import Scenario, as_scenario
 from ..scenario.sites import Site, as_sites, problems

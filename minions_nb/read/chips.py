@@ -1,6 +1,7 @@
 """Chip names, and what tells a Mac with Apple silicon from any other host."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from difflib import get_close_matches
 
@@ -29,7 +30,8 @@ OTHER_SYSTEMS = (
 
 def chip_name(chip: str) -> str:
     """`Apple M2 Pro` and `m2-pro` are both `M2 Pro`."""
-    return " ".join(word.capitalize() for word in re.findall(r"[^\W_]+", chip) if word.lower() != "apple")
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", chip))
+    return " ".join(word.capitalize() for word in words if word.lower() != "apple")
 
 
 def misspelt(chip: str, in_fleet: Collection[str]) -> str | None:

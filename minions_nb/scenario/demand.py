@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..basics import human, units
 from ..basics.arrays import Numbers, plus, times, whole_numbers
 from ..basics.fields import Values
 
 EMBEDDING_FIELDS = ("vector_dimensions", "bytes_per_component", "vectors_per_record")
+OTHER_OUTPUT_FIELDS = {"output_bytes_per_record", "output_tokens_per_record"}  # of any other kind of job
 # Each measured rate, and the field that says how much of its work one record is.
 TOKEN_RATES = {
     "input_tokens_per_second": "input_tokens_per_record",
@@ -94,40 +94,3 @@ def _as_fraction(factor: Numbers) -> Fraction | int:
         return factor
     exact = Fraction(float(factor))
     return exact.limit_denominator(10**12) or exact
-
-
-def output_fields(values: Values) -> tuple[str, ...]:
-    """The fields that set the size of this job's output, for sliders and what-ifs."""
-    if values["output_tokens_per_record"] is not None:
-        return ("output_tokens_per_record",)
-    if values["output_bytes_per_record"] is not None:
-        return ("output_bytes_per_record",)
-    return "vector_dimensions", "bytes_per_component"
-
-
-def input_field(values: Values) -> str:
-    return (
-        "input_bytes_per_record" if values["input_tokens_per_record"] is None else "input_tokens_per_record"
-    )
-
-
-def record_words(values: Values) -> str:
-    """One record in the job's own terms: `2 kB in and 768 x float32 out`."""
-    taken = human.size(values["input_bytes_per_record"])
-    if values["input_tokens_per_record"] is not None:
-        taken = human.plural(values["input_tokens_per_record"], "token")
-    return f"{taken} in and {_output_words(values)} out"
-
-
-def _output_words(values: Values) -> str:
-    if values["output_tokens_per_record"] is not None:
-        return human.plural(values["output_tokens_per_record"], "token")
-    if values["output_bytes_per_record"] is not None:
-        return human.size(values["output_bytes_per_record"])
-    component = units.COMPONENT.show(values["bytes_per_component"])
-    words = f"{values['vector_dimensions']:,} × {component}{' B' if component[0].isdigit() else ''}"
-    return (
-        words
-        if values["vectors_per_record"] == 1
-        else f"{human.number(values['vectors_per_record'])} × {words}"
-    )

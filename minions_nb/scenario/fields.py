@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..basics import units
 from ..basics.errors import InputError, located
-from ..basics.fields import Field, Record, is_many
+from ..basics.fields import Field, HashableDict, Record, is_many
 from ..basics.moments import checked_moment
 from ..basics.schedules import checked_schedule
 from ..basics.zones import checked_zone
@@ -30,18 +30,11 @@ def _memory_sizes(value: Any) -> float | tuple[float, ...]:
     return tuple(map(field.number, value))
 
 
-class RatePerChip(dict[str, float]):
-    """Hashable, since a Scenario hands out only copies of it."""
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
-
-
-def _throughput(name: str, value: Any) -> float | RatePerChip:
+def _throughput(name: str, value: Any) -> float | HashableDict[float]:
     field = ScenarioFields.fields[name]
     if not hasattr(value, "keys"):
         return field.number(value)
-    rates = RatePerChip()
+    rates = HashableDict[float]()
     spellings: dict[str, str] = {}
     for chip, rate in dict(value).items():
         with located(chip):
@@ -52,7 +45,7 @@ def _throughput(name: str, value: Any) -> float | RatePerChip:
             if rates[first] != rates[str(chip)]:
                 raise InputError(f"is the same chip as {first!r}, which has another rate; keep one")
     if not rates:
-        raise InputError("names no chip")
+        raise InputError("names no chip; give one rate, or a rate for each chip, such as {'M2': 40}")
     return rates
 
 
@@ -73,16 +66,17 @@ def _rate_field(
 
 def _deadline(value: object) -> float | str:
     """A duration, or a moment, which stays as text so that it follows the start."""
-    is_moment = isinstance(value, date) or (
-        isinstance(value, str) and re.match(r"\s*(\d{4}-\d\d-|[^\W\d])", value)
-    )
-    return checked_moment(value) if is_moment else ScenarioFields.deadline_seconds.number(value)
+    starts_with_a_day = isinstance(value, str) and re.match(r"\s*(\d{4}-\d\d-|[^\W\d])", value)
+    if starts_with_a_day or isinstance(value, date):
+        return checked_moment(value)
+    return ScenarioFields.deadline_seconds.number(value)
+
+
+_INTERVALS = {"hourly": "1 h", "daily": "1 d", "nightly": "1 d", "weekly": "7 d"}
 
 
 def _interval(value: object) -> float:
-    named = {"hourly": "1 h", "daily": "1 d", "nightly": "1 d", "weekly": "7 d"}.get(
-        str(value).strip().lower()
-    )
+    named = _INTERVALS.get(str(value).strip().lower())
     if (seconds := ScenarioFields.every_seconds.number(named or value)) < 60:
         raise InputError("must be at least a minute; for a stream, give arriving_records_per_second")
     return seconds

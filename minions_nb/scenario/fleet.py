@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Collection, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,8 @@ from .hosts import REASONS, Hosts
 
 
 class Fleet:
+    """`frame` is the inventory as it was read, and `hosts` is what the answers use of it."""
+
     def __init__(self, source: object) -> None:
         """`source` is what `read_fleet` takes, or its arguments by name."""
         options = source if isinstance(source, Mapping) and "path" in source else {"path": source}
@@ -34,7 +37,8 @@ class Fleet:
             )
         self.frame: pd.DataFrame = frame.copy()
         self._attrs, self.frame.attrs = frame.attrs, {}  # pandas would copy the reading at every step
-        self._holders: dict[str | None, Flags] = {}
+        self._holders: dict[str, Flags] = {}  # by model
+        self._filled_columns = set(self.frame.columns[self.frame.notna().any()])
 
     def as_read(self) -> pd.DataFrame:
         """A copy for the user, with its reading."""
@@ -53,28 +57,23 @@ class Fleet:
         default_limit_bytes = np.where(by_rule, default_gpu_limit_bytes(installed_bytes, version), np.nan)
         limit_bytes, reserve_bytes = numbers(frame, "gpu_limit_bytes"), numbers(frame, "reserve_bytes")
         on_26_bytes = available_bytes(installed_bytes, limit_bytes, reserve_bytes, macos_version=26)
-        return Hosts(
-            count=np.ones(len(frame), np.int64),
-            place=np.arange(len(frame)),
+        sizes_bytes = frame["available_memory_bytes"].to_numpy(np.int64, na_value=0)
+        return replace(
+            Hosts.of_sizes(sizes_bytes, count=np.ones(len(frame), np.int64)),
             name=self._texts("host"),
             chip=self._texts("chip"),
             site=self._texts("site"),
             schedule=self._texts("schedule", "always"),
             left_out=np.select(list(left_out.values()), [REASONS.index(reason) for reason in left_out], -1),
-            available_memory_bytes=frame["available_memory_bytes"].to_numpy(np.int64, na_value=0),
             memory_bytes=installed_bytes,
             gpu_limit_bytes=filled(limit_bytes, default_limit_bytes),
             macos_26_memory_bytes=np.where(by_rule & np.isnan(version), on_26_bytes, np.nan),
             reserve_bytes=filled(reserve_bytes, np.where(by_rule, DEFAULT_RESERVE_BYTES, np.nan)),
             disk_free_bytes=machines.disk_free_bytes(),
             records_per_second=numbers(frame, "records_per_second"),
-            has_model=np.zeros(len(frame), bool),
             attendance=numbers(frame, "attendance"),
             link_bytes_per_second=filled(numbers(frame, "link_bytes_per_second"), np.inf),
-            site_bytes_per_second=np.full(len(frame), np.inf),
-            cache_bytes_per_second=np.full(len(frame), np.nan),
             timezone=self._texts("timezone"),
-            clock_ahead_seconds=np.zeros(len(frame)),
         )
 
     def _texts(self, column: str, blank: str | None = None) -> Array:
@@ -108,7 +107,8 @@ class Fleet:
         return numbers(self.frame, name)
 
     def has_any(self, column: str) -> bool:
-        return column in self.frame and bool(self.frame[column].notna().any())
+        """Whether any Mac has a value in this column."""
+        return column in self._filled_columns
 
     def has_every(self, column: str) -> bool:
         """Whether each Mac that could take part has its own figure."""

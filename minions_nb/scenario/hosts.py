@@ -1,6 +1,6 @@
 """The one table of Macs, and the one rule for which of them can take a model."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -21,8 +21,8 @@ REASONS = (*SHORTAGES, "not Apple silicon", "memory not reported", "unknown chip
 class Hosts:
     """A row for each Mac, or for each group of like Macs. One size, a list and an inventory all become this.
 
-    What is not known is NaN or None. Where a sweep or a table varies the memory or the rate, that column
-    has the scenarios' axes before its own.
+    What is not known is NaN or None. Where a sweep or a table varies the memory, the rate or the
+    attendance, that column has the scenarios' axes before its own.
     """
 
     count: Array  # the Macs in the row
@@ -51,7 +51,7 @@ class Hosts:
     def of_sizes(cls, available_memory_bytes: Array, count: Array) -> Self:
         """Macs of which only the memory is known."""
         rows = len(count)
-        unnamed, unknown = np.full(rows, None), np.full(rows, np.nan)
+        unnamed, unknown, unlimited = np.full(rows, None), np.full(rows, np.nan), np.full(rows, np.inf)
         return cls(
             count=count,
             place=np.arange(rows),
@@ -65,12 +65,12 @@ class Hosts:
             gpu_limit_bytes=unknown,
             macos_26_memory_bytes=unknown,
             reserve_bytes=unknown,
-            disk_free_bytes=np.full(rows, np.inf),
+            disk_free_bytes=unlimited,
             records_per_second=unknown,
             has_model=np.zeros(rows, bool),
             attendance=unknown,
-            link_bytes_per_second=np.full(rows, np.inf),
-            site_bytes_per_second=np.full(rows, np.inf),
+            link_bytes_per_second=unlimited,
+            site_bytes_per_second=unlimited,
             cache_bytes_per_second=unknown,
             timezone=unnamed,
             clock_ahead_seconds=np.zeros(rows),
@@ -81,7 +81,7 @@ class Hosts:
 
     def __getitem__(self, rows: slice | Array) -> Self:
         """These rows, in this order."""
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        columns = {name: getattr(self, name) for name in self.__dataclass_fields__}
         # A column that a sweep varies may hold one value for all rows.
         full = {name: column for name, column in columns.items() if column.shape[-1] == len(self)}
         return replace(self, **{name: column[..., rows] for name, column in full.items()})
@@ -101,8 +101,8 @@ class Hosts:
         return self.left_out < 0
 
     def are_ever_free(self) -> Flags:
-        free = {schedule: bool(windows(schedule)) for schedule in set(self.schedule)}
-        return np.array([free[schedule] for schedule in self.schedule], bool)
+        schedules, first_rows = numbered(self.schedule.tolist())
+        return np.array([bool(windows(text)) for text in self.schedule[first_rows]], bool)[schedules]
 
     @cached_property
     def _has_site_link(self) -> Flags:
@@ -115,20 +115,30 @@ class Hosts:
 
     def by_site_link(self) -> tuple[Integers, Integers]:
         """A number for each row's site, and each number's first row. Sites with no link share one."""
+        return self._by_site_link
+
+    @cached_property
+    def _by_site_link(self) -> tuple[Integers, Integers]:
         return numbered(np.where(self._has_site_link, self.site, "").tolist())
 
     def pools(self, start_seconds: float) -> tuple[Calendar, Integers]:
         """Macs that come and go together, behind the same links: their calendar, and each row's pool."""
-        ahead_seconds = self.clock_ahead_seconds
-        if (is_unknown := np.isnan(ahead_seconds)).any():
-            if any(windows(text) not in (windows("always"), ()) for text in set(self.schedule[is_unknown])):
-                why = "the Macs are in several zones" if self.timezone.all() else "only some Macs have a zone"
-                raise InputError(f"timezone: is missing; {why}, so say which the start is in")
-            ahead_seconds = np.nan_to_num(ahead_seconds)
-        local = list(zip(self.schedule.tolist(), (start_seconds + ahead_seconds).tolist(), strict=True))
-        links = 2 * self.by_site_link()[0] + np.isfinite(self.link_bytes_per_second)
-        pools, first_rows = numbered(zip(local, links.tolist(), strict=True))
-        return calendar_of(tuple(local[row] for row in first_rows)), pools
+        local_start_seconds = start_seconds + self._known_clocks_ahead_seconds()
+        has_own_link = np.isfinite(self.link_bytes_per_second)
+        traits = (local_start_seconds, self.by_site_link()[0], has_own_link)
+        varied = [trait.tolist() for trait in traits if (trait != trait[:1]).any()]
+        schedules = self.schedule.tolist()
+        pools, first_rows = numbered(list(zip(schedules, *varied, strict=True)) if varied else schedules)
+        local = zip(self.schedule[first_rows], local_start_seconds[first_rows].tolist(), strict=True)
+        return calendar_of(tuple(local)), pools
+
+    def _known_clocks_ahead_seconds(self) -> Floats:
+        """A clock that cannot be placed is refused, unless its Mac is always or never free."""
+        is_unknown = np.isnan(self.clock_ahead_seconds)
+        if any(windows(text) not in (windows("always"), ()) for text in set(self.schedule[is_unknown])):
+            why = "the Macs are in several zones" if self.timezone.all() else "only some Macs have a zone"
+            raise InputError(f"timezone: is missing; {why}, so say which the start is in")
+        return np.where(is_unknown, 0, self.clock_ahead_seconds)
 
     def names(self) -> list[str]:
         """Each row's name. Macs with none are numbered."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..basics.arrays import Array, Flags, Numbers, largest, per_host, whole_numbers
-from ..basics.errors import InputError, refuse
+from ..basics.errors import InputError
 from ..basics.fields import Values
 from ..basics.moments import seconds_from_monday
 from . import derive, sites, tasks
@@ -36,12 +36,13 @@ class Resolved:
     def has_throughput(self) -> bool:
         return bool(self.rate_fields)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """Of the scenarios: empty for one."""
         values = (*vars(self.demand).values(), *(getattr(self, field.name) for field in fields(self)))
         shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
-        return np.broadcast_shapes(*shapes, *(column.shape[:-1] for column in vars(self.hosts).values()))
+        columns = (self.hosts.available_memory_bytes, self.hosts.records_per_second, self.hosts.attendance)
+        return np.broadcast_shapes(*shapes, *(column.shape[:-1] for column in columns))
 
     def part(self, where: tuple[slice, ...]) -> "Resolved":
         """Some of the scenarios."""
@@ -123,23 +124,11 @@ def _part(whole: _Parts, where: tuple[slice, ...], own_axes: int = 0) -> _Parts:
 
 
 def resolve(given: Values) -> Resolved:
+    """What some fields mean, once they have passed their checks."""
     values = derive.filled(given)
-    refuse(derive.missing(values) or derive.conflicts(values, given))
-    hosts = _listed_hosts(values)
-    if values["sites"]:
-        hosts = sites.at_sites(hosts, values["sites"])
-    hosts = sites.on_local_clocks(hosts, values["start"], values["timezone"])
     work = _work_per_record(values)
-    attendance = for_each_host(hosts, values, "attendance")
-    schedule = np.where(hosts.attendance == 0, "never", hosts.schedule)
-    hosts = replace(
-        hosts, schedule=schedule, attendance=attendance, records_per_second=_rates(hosts, values, work)
-    )
-    if values["schedule"] is not None:
-        # A Mac that the inventory marks as never free is not the planner's to schedule.
-        hosts = replace(hosts, schedule=np.where(hosts.are_ever_free(), values["schedule"], hosts.schedule))
     return Resolved(
-        hosts=hosts[: int(largest(values["workers"]))],
+        hosts=_hosts(values, work),
         demand=demand_of(values),
         workers=values["workers"],
         cached_workers=given.get("cached_workers"),
@@ -154,7 +143,28 @@ def resolve(given: Values) -> Resolved:
     )
 
 
+def _hosts(values: Values, work: dict[str, Numbers]) -> Hosts:
+    """The Macs that are offered the job, with the scenario's sites, schedule, attendance and rates."""
+    hosts = _listed_hosts(values)
+    if values["sites"]:
+        hosts = sites.at_sites(hosts, values["sites"])
+    hosts = sites.on_local_clocks(hosts, values["start"], values["timezone"])
+    schedule = np.where(hosts.attendance == 0, "never", hosts.schedule)
+    if values["schedule"] is not None:
+        # A Mac that the inventory marks as never free is not the planner's to schedule.
+        schedule = np.where(hosts.are_ever_free() & (hosts.attendance != 0), values["schedule"], schedule)
+    hosts = replace(
+        hosts,
+        schedule=schedule,
+        attendance=for_each_host(hosts, values, "attendance"),
+        records_per_second=_rates(hosts, values, work),
+    )
+    most_offered = int(largest(values["workers"]))
+    return hosts[:most_offered] if most_offered < len(hosts) else hosts
+
+
 def _listed_hosts(values: Values) -> Hosts:
+    """The table for a fleet, for one memory size, or for a list of sizes."""
     fleet, memory = values["fleet"], values["available_memory_bytes"]
     if fleet is not None:
         hosts: Hosts = fleet.hosts
@@ -194,4 +204,4 @@ def for_each_host(hosts: Hosts, values: Values, name: str) -> Array:
     if fleet is not None and fleet.has_any(name):
         return np.where(np.isnan(own := fleet.column(name)), otherwise, own)
     # One value for all Macs stays so if a sweep varies it, or it would multiply the sweep's size.
-    return otherwise if otherwise.ndim > 1 else np.broadcast_to(otherwise, len(hosts))
+    return otherwise if otherwise.ndim > 1 else np.full(len(hosts), otherwise)

@@ -1,23 +1,24 @@
 """The Scenario: one job on one set of Macs."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ..basics import human, units
 from ..basics.arrays import Array
 from ..basics.errors import InputError, located, refuse
 from ..basics.fields import REQUIRED, Values
 from ..basics.schedules import with_shared_hours
 from ..read.files import PathLike, as_path
 from ..read.model import Model
-from . import demand, derive, files
+from . import checks, derive, files, words
+from .changes import changed
 from .fields import ScenarioFields
 from .hosts import Hosts
 from .resolved import Resolved, resolve
+from .tasks import MOST_RECORDS
 
 if TYPE_CHECKING:
     from .fleet import Fleet
@@ -33,29 +34,33 @@ class Scenario(ScenarioFields):
     """
 
     def __init__(self, /, **fields: object) -> None:
-        self._fill(fields)
+        super().__init__(**fields)
         self._warn_of(fields)
 
     @classmethod
-    def _copy_of(cls, fields: Values) -> Self:
-        """A scenario of fields that were passed once before, and so are not warned of again."""
+    def _of(cls, given: dict[str, Any], problems: Sequence[str] = ()) -> Self:
+        """A scenario of fields that are already parsed. It gives no warnings."""
         scenario = cls.__new__(cls)
-        scenario._fill(fields)
+        scenario._fill(given, problems)
         return scenario
 
     def _warn_of(self, passed: Values) -> None:
-        for problem in derive.without_effect(self._given, passed):
+        for problem in checks.without_effect(self._given, passed):
             warnings.warn(problem, stacklevel=3)
 
-    def _fill(self, fields: Values) -> None:
-        super().__init__(**fields)
-        self._values["deadline_seconds"] = derive.deadline_seconds(self._values)
-        self._values["records_per_task"] = self.resolved.task_records()
-        if self.context_tokens and self.kv_bytes_per_token is None:  # a mean, where some layers keep a window
-            per_token = self.resolved.demand.cache_bytes / self.concurrent_records / self.context_tokens
-            self._values["kv_bytes_per_token"] = per_token
-        if "cached_workers" not in self._given and self._values["fleet"] is not None:
-            self._values["cached_workers"] = int(self.hosts.has_model[self.resolved.usable].sum())
+    def _fill(self, given: dict[str, Any], problems: Sequence[str]) -> None:
+        """Besides the checks, work out the few fields that follow from the Macs and the demand."""
+        super()._fill(given, problems)
+        values = self._values
+        values["deadline_seconds"] = derive.deadline_seconds(values)
+        if "records_per_task" not in given:
+            has_rates = derive.rates_given(given)
+            values["records_per_task"] = self.resolved.task_records() if has_rates else MOST_RECORDS
+        if self.context_tokens and "kv_bytes_per_token" not in given:  # a mean, as layers may keep a window
+            cache_bytes = self.resolved.demand.cache_bytes
+            values["kv_bytes_per_token"] = cache_bytes / self.concurrent_records / self.context_tokens
+        if "fleet" in given and "cached_workers" not in given:
+            values["cached_workers"] = int(self.hosts.has_model[self.resolved.usable].sum())
 
     @classmethod
     def filled(cls, given: Values) -> dict[str, Any]:
@@ -63,10 +68,10 @@ class Scenario(ScenarioFields):
 
     @classmethod
     def missing(cls, filled: Values) -> list[str]:
-        return derive.missing(filled)
+        return checks.missing(filled)
 
     def conflicts(self) -> list[str]:
-        problems = derive.conflicts(self._values, self._given)
+        problems = checks.conflicts(self._values, self._given)
         if self.cached_workers > self.workers:  # in a sweep or a table, this is one row's problem
             problems.append(f"cached_workers: {self.cached_workers} is more than the {self.workers} workers")
         return problems
@@ -77,14 +82,14 @@ class Scenario(ScenarioFields):
         Another model drops all that belonged to the old one, unless it is given in the same call: its
         sizes, `cached_workers`, and every measured rate. None returns a field to its default.
         """
-        scenario = self._copy_of(self._changed(changes, {}))
+        scenario = self._of(self._changed(changes, {}))
         scenario._warn_of(changes)
         return scenario
 
     def _changed(self, changes: Mapping[str, object], arrays: Mapping[str, Array]) -> dict[str, Any]:
         parsed, problems = self._parsed(changes)
         refuse(problems)
-        return derive.changed(self._given, dict.fromkeys(changes) | parsed | dict(arrays))
+        return changed(self._given, dict.fromkeys(changes) | parsed | dict(arrays))
 
     @cached_property
     def resolved(self) -> Resolved:
@@ -93,7 +98,9 @@ class Scenario(ScenarioFields):
 
     def varied(self, arrays: Mapping[str, Array], /, **changes: object) -> Resolved:
         """Many scenarios at once: `replace`, with some fields as checked arrays that broadcast together."""
-        return resolve(self._changed(changes, arrays))
+        given = self._changed(changes, arrays)
+        checks.check(given)
+        return resolve(given)
 
     @property
     def hosts(self) -> Hosts:
@@ -139,15 +146,22 @@ class Scenario(ScenarioFields):
 
     @property
     def output_fields(self) -> tuple[str, ...]:
-        return demand.output_fields(self._values)
+        """The fields that set the size of this job's output, for sliders and what-ifs."""
+        if self.output_tokens_per_record is not None:
+            return ("output_tokens_per_record",)
+        if self.output_bytes_per_record is not None:
+            return ("output_bytes_per_record",)
+        return "vector_dimensions", "bytes_per_component"
 
     @property
     def input_field(self) -> str:
-        return demand.input_field(self._values)
+        """The field that sets the size of its input."""
+        return "input_bytes_per_record" if self.input_tokens_per_record is None else "input_tokens_per_record"
 
     @property
     def record_words(self) -> str:
-        return demand.record_words(self._values)
+        """One record in the job's own terms: `2 kB in and 768 x float32 out`."""
+        return words.record_words(self._values)
 
     def save(self, path: PathLike) -> Path:
         """Write a JSON or TOML file that stands alone: it holds the fleet and the model's sizes."""
@@ -160,7 +174,7 @@ class Scenario(ScenarioFields):
     def taking(self, names: Collection[str], other: "Scenario") -> Self:
         """A copy with these fields as `other` gives them. Unlike `replace`, it drops nothing else."""
         kept = {name: value for name, value in self._given.items() if name not in names}
-        return self._copy_of(kept | {name: other._given[name] for name in names if name in other._given})
+        return self._of(kept | {name: other._given[name] for name in names if name in other._given})
 
     @property
     def as_given(self) -> Values:
@@ -169,39 +183,11 @@ class Scenario(ScenarioFields):
 
     def source(self, name: str) -> str:
         """Where a field's value comes from."""
-        if name in self._given:
-            return "given"
-        if name == "model_resident_bytes":
-            return "the model's files (weights: a floor)"
-        if name in derive.MODEL_SIZES:
-            return "the model's files"
-        if name == "kv_bytes_per_token":
-            return "the model's config, at 16 bits"
-        if name == "context_tokens":
-            return "the tokens in and out"
-        if name in ("input_bytes_per_record", "output_bytes_per_record"):
-            return f"{demand.BYTES_PER_TOKEN} bytes a token"
-        if name == "records_per_task":
-            return "chosen to suit the job"
-        fleet = self._values["fleet"]
-        if name == "workers" or (name == "cached_workers" and fleet is not None):
-            return "counted"
-        return "the fleet" if fleet is not None and name in fleet.frame else "default"
+        return words.source(name, self._given)
 
     def shown(self, name: str) -> str | None:
         """A field's value in human units, or None if it has none."""
-        if (value := self._values[name]) is None:
-            return None
-        if name == "fleet":
-            return f"{human.plural(len(value), 'host')} (contents {value.digest})"
-        if self.fields[name].kind is units.PRICE:
-            return human.money(value, self.currency, digits=12)
-        text = self.fields[name].show(value)
-        return (
-            f"{self._given[name]} ({text})"
-            if name == "deadline_seconds" and self.deadline_is_a_moment
-            else text
-        )
+        return words.shown(name, self._values, self._given)
 
     def describe(self) -> dict[str, str]:
         """Each field that was given, or that the budget derives, in human units."""
@@ -247,7 +233,7 @@ def read_scenario(path: PathLike) -> Scenario:
             # Earlier versions saved such a schedule, and read it so.
             warnings.warn(f"schedule: {schedule!r} has two readings, and is read as {shared!r}", stacklevel=2)
             fields["schedule"] = shared
-        return Scenario._copy_of(fields)
+        return Scenario._of(*Scenario._parsed(fields))
 
 
 def _was_saved(fields: Values) -> bool:

@@ -1,5 +1,7 @@
 """Sites: what a scenario says of each place where it has Macs, and what that makes of each Mac."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..basics import units
-from ..basics.arrays import Array
+from ..basics.arrays import Array, numbered
 from ..basics.errors import InputError, expect, located, unknown
-from ..basics.fields import Field, Record
+from ..basics.fields import Field, HashableDict, Record
 from ..basics.moments import clocks_ahead_seconds
 from ..basics.zones import checked_zone
 from .hosts import Hosts
@@ -30,12 +32,10 @@ class Site(Record):
         )
 
 
-class Sites(dict[str, Site]):
-    """Hashable, since a Scenario hands out only copies of it."""
+_UNDESCRIBED = Site()
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(frozenset(self.items()))
 
+class Sites(HashableDict[Site]):
     def plain(self) -> dict[str, dict[str, object]]:
         return {name: {field: getattr(site, field) for field in site.given} for name, site in self.items()}
 
@@ -47,7 +47,7 @@ def as_sites(value: Any) -> Sites:
         with located(name):
             expect(site, Site | Mapping, f"any of {', '.join(Site.fields)} by name")
             if _key(name) in map(_key, sites):
-                raise InputError("is given twice")
+                raise InputError("this site is given twice; keep one")
             sites[str(name)] = (
                 site if isinstance(site, Site) else Site(**{str(k): v for k, v in site.items()})
             )
@@ -55,7 +55,9 @@ def as_sites(value: Any) -> Sites:
 
 
 def _key(name: object) -> str:
-    return " ".join(str(name).casefold().split())
+    """`New York`, `new-york` and `New York.` are one site."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    return " ".join(re.findall(r"[^\W_]+", text)) or text
 
 
 def problems(sites: Sites, listed: Array) -> list[str]:
@@ -72,18 +74,21 @@ def problems(sites: Sites, listed: Array) -> list[str]:
 
 def at_sites(hosts: Hosts, sites: Sites) -> Hosts:
     """The hosts with their sites' links and caches, and their zones where they have none of their own."""
+    spelling_of, first_rows = numbered(hosts.site.tolist())
     by_key = {_key(name): name for name in sites}
-    names = {listed: by_key.get(_key(listed)) if listed else None for listed in set(hosts.site)}
+    # For each spelling in the fleet, the scenario's own name for that site, and what it says of it.
+    names = [by_key.get(_key(listed), listed) if listed else listed for listed in hosts.site[first_rows]]
+    described = [sites.get(name, _UNDESCRIBED) for name in names]
 
-    def column(field: str, otherwise: object) -> Array:
-        values = {listed: name and getattr(sites[name], field) for listed, name in names.items()}
-        return np.array([values[listed] or otherwise for listed in hosts.site], object)
+    def column(field: str, otherwise: float | None) -> Array:
+        values = [getattr(site, field) or otherwise for site in described]
+        return np.array(values, object if otherwise is None else float)[spelling_of]
 
     return replace(
         hosts,
-        site=np.array([names[listed] or listed for listed in hosts.site], object),
-        site_bytes_per_second=column("link_bytes_per_second", np.inf).astype(float),
-        cache_bytes_per_second=column("model_cache_bytes_per_second", np.nan).astype(float),
+        site=np.array(names, object)[spelling_of],
+        site_bytes_per_second=column("link_bytes_per_second", np.inf),
+        cache_bytes_per_second=column("model_cache_bytes_per_second", np.nan),
         timezone=np.where(hosts.timezone.astype(bool), hosts.timezone, column("timezone", None)),
     )
 

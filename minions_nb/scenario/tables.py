@@ -16,7 +16,7 @@ from ..basics.fields import is_many
 from ..read.files import PathLike, as_path
 from ..read.readings import noted
 from ..read.table import read_table
-from . import derive
+from . import checks, derive
 from .fields import BUDGET_FIELDS, EARLIEST_FIELDS, FIELDS
 from .files import beside
 from .headings import holds_values_of, in_units, place_of, places
@@ -128,15 +128,17 @@ def _resolved(columns: dict[str, pd.Series], frame: pd.DataFrame) -> Resolved:
                 problems.append(str(error))
     if (most := derive.listed_macs(given)) is not None and given.get("workers") is not None:
         problems += [
-            f"row {row}, workers: more than the Macs listed" for row in labels[given["workers"] > most]
+            f"row {row}, workers: more than the Macs listed; lower it, or list more Macs"
+            for row in labels[given["workers"] > most]
         ]
-    for problem in derive.missing(derive.filled(given)):
+    for problem in checks.missing(derive.filled(given)):
         name = problem.partition(":")[0]
         near = get_close_matches(name, _other_headings(frame), n=1, cutoff=0.7)
         where = f"row {listed(labels[:9])}, " if name in columns else "column "
         problems.append(where + problem + (f"; is {near[0]!r} meant to be it?" if near else ""))
     refuse(problems)
     with located(f"row {labels[0]}"):
+        checks.check(given)
         return resolve(given)
 
 

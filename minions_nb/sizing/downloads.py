@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..basics.arrays import Flags, Floats, Integers, along
+from ..basics.arrays import Flags, Floats, Integers, along, first_places, floats
 from ..basics.calendars import Calendar
 from ..scenario.resolved import Resolved
 
@@ -14,13 +14,11 @@ def download_times(
 
     `counts` has the Macs that lack the model: by pool, and then by scenario, like the results.
     """
-    hosts, first_macs = resolved.hosts, np.unique(pools, return_index=True)[1]
-    size_bytes = np.asarray(resolved.demand.download_bytes, float)
-    shared = np.asarray(resolved.shared_bytes_per_second, float)
-    sites, on_own_links = (
-        hosts.by_site_link()[0][first_macs],
-        np.isfinite(hosts.link_bytes_per_second[first_macs]),
-    )
+    hosts, first_macs = resolved.hosts, first_places(pools)
+    size_bytes = floats(resolved.demand.download_bytes)
+    shared = floats(resolved.shared_bytes_per_second)
+    sites = hosts.by_site_link()[0][first_macs]
+    on_own_links = np.isfinite(hosts.link_bytes_per_second[first_macs])
     # Only Macs that all come, and that no link of their own sets apart, are sure to download in step.
     in_step = counts * (hosts.attendance.min(axis=-1) == 1)
     in_step[on_own_links] = 0
@@ -49,8 +47,8 @@ def one_download_seconds(resolved: Resolved, first_macs: Integers) -> Floats:
         along(column[first_macs], 0, dimensions)
         for column in (hosts.site_bytes_per_second, hosts.cache_bytes_per_second)
     )
-    link = np.minimum(site, np.asarray(resolved.shared_bytes_per_second, float))
-    return np.asarray(resolved.demand.download_bytes / np.where(np.isnan(cache), link, cache), float)
+    link = np.minimum(site, floats(resolved.shared_bytes_per_second))
+    return floats(resolved.demand.download_bytes / np.where(np.isnan(cache), link, cache))
 
 
 def lost_seconds(ramp_seconds: Floats, there_seconds: Floats, in_step_seconds: Floats) -> Floats:

@@ -210,3 +210,10 @@ def test_a_moment_follows_the_start_and_an_offset_is_kept():
 def test_a_moment_that_cannot_be_placed(start, deadline, message):
     with refused(f"deadline_seconds: .*{message}"):
         FOUR.replace(start=start, deadline_seconds=deadline)
+
+
+@pytest.mark.parametrize("typed", ["new york", "New York.", "New-York", "Ｎｅｗ\xa0York"])
+def test_a_mac_is_behind_its_sites_link_however_the_site_was_typed(typed):
+    fleet = [{"host": host, "memory": 16, "site": site} for host, site in (("a", "New York"), ("b", typed))]
+    s = FOUR.replace(fleet=fleet, sites={"New York": {"link_bytes_per_second": 1000}})
+    assert s.hosts.site_bytes_per_second.tolist() == [1000, 1000]
