@@ -24,8 +24,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for file, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / file
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower(), anchor
 
@@ -33,3 +33,13 @@ def test_links(page):
 def test_every_field_is_documented():
     page = (ROOT / "docs/scenarios.md").read_text("utf-8")
     assert [name for name in mn.Scenario.fields if f"`{name}`" not in page] == []
+
+
+def test_every_chart_is_documented():
+    page = (ROOT / "docs/charts.md").read_text("utf-8")
+    assert [name for name in mn.plot.__all__ if f"| `{name}(" not in page] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in readme] == []
