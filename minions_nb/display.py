@@ -84,4 +84,4 @@ def if_answerable() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        print(f"Not answered. {error}")
+        print(f"Not answered: {error}")

@@ -25,7 +25,10 @@ def _judge_forecast(s: Scenario, deadline_seconds: float, wanted_seconds: float)
     from .deadline.forecasts import forecast  # Numba loads only for a gate that needs it
     from .deadline.on_time import ON_TIME_ODDS
 
-    result = forecast(s)
+    try:
+        result = forecast(s)
+    except InputError as error:  # what cannot be forecast has not passed
+        return False, str(error)
     left_seconds = deadline_seconds - result.finish_seconds(ON_TIME_ODDS)
     if left_seconds == -math.inf:
         return False, repr(result)

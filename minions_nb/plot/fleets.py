@@ -42,6 +42,8 @@ def _finding(counts: pd.DataFrame) -> str:
     share = f"{can.iloc[most]:,} of {counts.iloc[most].sum():,} Macs can take"
     if len(counts) == 1:
         return f"{share} the model"
+    if not can.any():
+        return f"No Mac can take part with any of these {len(counts)} candidates"
     if most == fewest:
         return f"{human.plural(can.iloc[0], 'Mac')} can take part with each of these {len(counts)} candidates"
     first, last = (shorten(counts.index[row], 40) for row in (most, fewest))

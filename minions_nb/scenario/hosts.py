@@ -153,7 +153,7 @@ class Hosts:
             whom = dict.fromkeys(
                 chip or name for chip, name in zip(without.chip, without.names(), strict=True)
             )
-            raise InputError(f"{fields}: no rate for {listed(whom)}")
+            raise InputError(f"{fields}: no rate for {listed(whom)}; measure each one, and add its rate")
 
 
 class Requirement(NamedTuple):

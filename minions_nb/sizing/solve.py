@@ -213,7 +213,8 @@ def solve(scenario: ScenarioLike, field: str) -> Solution:
     now = bound(s.replace(workers=s.listed_macs or s.workers) if field == "workers" else s)
     if not now.usable_workers:
         cause, words = why_none(now.scenario)
-        return Solution(field, None, f"The link does not matter, because {cause} binds: {words}")
+        label = Scenario.fields[field].label
+        return Solution(field, None, f"{label}: no value is enough, because {cause} binds: {words}")
     if field == "throughput_scale" or (s.has_throughput and not now.has_rates):
         now.scenario.resolved.check_throughput()
 
