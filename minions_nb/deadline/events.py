@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..basics import portable
 from ..basics.running import inlined, seldom
 from ..basics.schedules import WEEK_SECONDS
 from . import links, queues
@@ -23,6 +24,7 @@ from .state import (
 from .trees import set_own
 
 _GRACE_SECONDS = 1e-6  # a task that ends just as its window closes is done, whatever the rounding
+_rounded = inlined(portable.rounded)
 
 
 @inlined
@@ -38,7 +40,7 @@ def _next_uniform(stream: int) -> tuple[int, float]:
 @inlined
 def _seconds_to_interruption(state: State, mac: Mac) -> float:
     mac.random, uniform = _next_uniform(mac.random)
-    return float(-state.world[0].interruption_seconds * np.log(uniform))
+    return float(-state.world[0].interruption_seconds * _rounded(np.log(uniform), portable.DRAW_BITS))
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..basics import portable
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.schedules import WEEK_SECONDS
@@ -24,14 +25,14 @@ class Job:
         is_chancy = s.mean_seconds_between_interruptions or (crew.macs.attendance < 1).any()
         self.is_random = bool(s.throughput_spread or s.throughput_error or is_chancy)
         self.runs = runs if self.is_random else 1
-        self.rates = crew.macs.records_per_second * s.throughput_scale
+        self.rates = portable.each_as_typed(crew.macs.records_per_second * s.throughput_scale)
         self.longest_seconds = np.array([np.diff(week).max() for week in crew.weeks])[crew.schedule_rows]
 
         # The links, in records a second.
         record_bytes = float(s.resolved.demand.record_bytes)
         self._sites, first_macs = crew.macs.by_site_link()
         self._site_per_second = crew.macs.site_bytes_per_second[first_macs] / record_bytes
-        self._shared_per_second = shared = s.shared_bytes_per_second / record_bytes
+        self._shared_per_second = shared = portable.as_typed(s.shared_bytes_per_second) / record_bytes
         own, site = crew.macs.link_bytes_per_second / record_bytes, self._site_per_second[self._sites]
         # What each Mac would get on its slowest link alone, and with every Mac on them.
         sharing = np.bincount(self._sites)[self._sites]
@@ -50,7 +51,7 @@ class Job:
         by_site = [self.crew.by_stretch(each * (sites == site)) for site in range(len(self._site_per_second))]
         within_sites = np.minimum(by_site, self._site_per_second[:, np.newaxis]).sum(axis=0)
         by_stretch = np.minimum(within_sites, self._shared_per_second)
-        return float(by_stretch @ self.crew.calendar.lengths_seconds / WEEK_SECONDS)
+        return portable.dot(by_stretch, self.crew.calendar.lengths_seconds) / WEEK_SECONDS
 
     def rate_factor(self, rank: int) -> float:
         """The shared error is not drawn but spread evenly, so that few runs are steady.
@@ -67,7 +68,8 @@ class Job:
             return rates
         places, sigma = self.crew.macs.place, log_sigma(spread)
         luck = np.random.default_rng([self.seed, number])
-        return np.asarray(rates * luck.lognormal(-(sigma**2) / 2, sigma, places.max() + 1)[places])
+        factors = luck.lognormal(-(sigma**2) / 2, sigma, places.max() + 1)[places]
+        return np.asarray(rates * portable.rounded(factors, portable.DRAW_BITS))
 
     def patience_seconds(self, rates: Floats) -> float:
         """With no task done for a month more than one may take on a full link, none will be."""

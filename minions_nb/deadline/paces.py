@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..basics import human
+from ..basics import human, portable
 from ..basics.arrays import Flags, Floats
 from ..basics.errors import InputError, listed
 from ..read.logs import Log, uncovered_seconds
@@ -114,4 +114,4 @@ def _slowdown(macs: int, use: float) -> float:
     for count in range(1, macs + 1):  # mean value analysis: a transfer meets what one Mac fewer would leave
         slowdown = 1 + on_link
         on_link = count * slowdown / (slowdown + between)
-    return float(np.interp(macs / use, between + slowdown, slowdown))
+    return float(portable.interpolate(macs / use, between + slowdown, slowdown))

@@ -1,11 +1,12 @@
 """One job alone on its Macs, and what happened in a run of it."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..basics import human
+from ..basics import human, portable
 from ..basics.arrays import Floats
 from . import state
 from .job import Job
@@ -52,12 +53,13 @@ class Alone(Simulation):
         arrays = self.run(number, [rates])
         clock, queue, macs = arrays["clock"][0], arrays["queues"][0], arrays["macs"]
         done, to_come_bytes = float(macs["done_records"].sum()), arrays["downloads_bytes"]
-        lost = max(0, min(macs["lost_seconds"] @ rates, macs["compute_seconds"] @ rates - done))
+        records_in = partial(portable.dot, rates)  # what the Macs could compute in so many seconds each
+        lost = max(0, min(records_in(macs["lost_seconds"]), records_in(macs["compute_seconds"]) - done))
         # A Mac that never got the model would not have been needed, however long it waited for that.
         link_seconds = macs["link_seconds"] * (to_come_bytes == 0) if done else macs["link_seconds"]
-        spent = np.array([done, link_seconds @ rates, macs["away_seconds"] @ rates + lost])
+        spent = np.array([done, records_in(link_seconds), records_in(macs["away_seconds"]) + lost])
         compute_share, link_share, availability_share = (spent / (spent.sum() or 1)).tolist()
-        idle = macs["idle_seconds"] @ rates
+        idle = records_in(macs["idle_seconds"])
         lacked_model = np.count_nonzero(self.start["downloads_bytes"])
         downloaded_bytes = self.start["downloads_bytes"] - to_come_bytes
         if not self.crew.macs.has_links:  # a download that never ended kept no site out of the job

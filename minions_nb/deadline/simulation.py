@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..basics import portable
 from ..basics.arrays import Array, Flags, Floats, Integers
 from ..basics.running import copied, stop_if_abandoned
 from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
@@ -40,7 +41,7 @@ def _record(kind: np.dtype[np.void], **fields: object) -> Array:
 
 def _job_record(entry: Entry) -> Array:
     s = entry.job.scenario
-    demand, arriving = s.resolved.demand, s.arriving_records_per_second
+    demand, arriving = s.resolved.demand, portable.as_typed(s.arriving_records_per_second)
     return _record(
         state.JOB,
         records=s.records,
@@ -49,7 +50,7 @@ def _job_record(entry: Entry) -> Array:
         output_bytes=demand.output_bytes,
         model=entry.model,
         download_bytes=demand.download_bytes,
-        timeout_seconds=s.task_timeout_seconds,
+        timeout_seconds=portable.as_typed(s.task_timeout_seconds),
         every_seconds=entry.every_seconds,
         arrival_seconds=s.records_per_task / arriving if arriving else math.inf,
         round_slots=entry.round_slots,
@@ -97,12 +98,12 @@ class Simulation:
         self.start: Arrays = {
             "world": _record(
                 state.WORLD,
-                shared_bytes_per_second=s.shared_bytes_per_second,
+                shared_bytes_per_second=portable.as_typed(s.shared_bytes_per_second),
                 has_one_link=not crew.macs.has_links,
                 shared_channels=wiring.shared_channels,
                 caches=(len(wiring.channels) - wiring.shared_channels) // models,
                 models=models,
-                interruption_seconds=s.mean_seconds_between_interruptions or math.inf,
+                interruption_seconds=portable.as_typed(s.mean_seconds_between_interruptions or math.inf),
                 watch_seconds=watch_seconds,
                 horizon_seconds=min(until_seconds, HORIZON_SECONDS),
                 lost_slots=lost_slots,

@@ -13,6 +13,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..basics import portable
+from ..basics.arrays import Floats
 from ..basics.errors import InputError, expect, located
 from ..display import as_csv
 from ..read.files import PathLike, write_whole
@@ -30,6 +32,15 @@ _METADATA: dict[str, dict[str, None]] = {
 def expect_table(table: object, column: str, source: str) -> None:
     if not isinstance(table, pd.DataFrame) or column not in table:
         raise InputError(f"expected the table that {source}() returns, with its column {column}")
+
+
+def _seven_digits(values: Floats) -> bytes:
+    """Machines differ in a float's last bits, and nothing real hides there."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Round numbers often lie just between two of seven digits, where a last bit would pick the side.
+        settled = portable.rounded(values, 40)
+        digits = np.where(np.isnan(settled), values, settled).astype("<f4") + np.float32(0)
+    return np.where(np.isnan(digits), np.float32(-np.pi), digits).tobytes()
 
 
 class Chart:
@@ -110,10 +121,7 @@ class Chart:
         for name, column in (*index, *self.data.items()):
             digest.update(str(name).encode())
             if column.dtype.kind == "f":
-                # Seven digits: platforms differ in a float's last bits, and nothing real hides there.
-                with np.errstate(over="ignore"):
-                    rounded = column.to_numpy("<f4", na_value=np.nan) + np.float32(0)
-                digest.update(np.where(np.isnan(rounded), np.float32(-np.pi), rounded).tobytes())
+                digest.update(_seven_digits(column.to_numpy(float, na_value=np.nan)))
             elif column.dtype.kind in "iub":
                 digest.update(column.to_numpy("<i8", na_value=-1).tobytes())
             else:

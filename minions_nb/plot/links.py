@@ -51,10 +51,9 @@ def _rows(links: pd.DataFrame) -> pd.DataFrame:
     sites = links.iloc[:-1].sort_values(order, ascending=False, kind="stable")
     if len(sites) > _MOST_SITES:
         sites, rest = sites.iloc[: _MOST_SITES - 1].copy(), sites.iloc[_MOST_SITES - 1 :]
-        together = rest[["macs", "records_share", "is_full"]].sum()
-        sites.loc[f"{len(rest):,} other sites"] = pd.Series(
-            {**together, "link_use_share": rest["link_use_share"].max(), "is_cache": False}
-        )
+        together = rest[["macs", "records_share", "is_full"]].sum().to_dict()
+        together |= {"link_use_share": rest["link_use_share"].max(), "is_cache": False}
+        sites.loc[f"{len(rest):,} other sites"] = pd.Series(together)
     return pd.concat([sites, links.iloc[-1:]])
 
 

@@ -268,7 +268,7 @@ def _in_order(table: Table, found: dict[str, str], is_done: Flags, starts: Times
     records, first = _records(table, found.get("records"), is_done), int(starts.nanoseconds.min())
     order = np.argsort(host, kind="stable")
     if ((np.diff(starts.nanoseconds[order]) < 0) & (np.diff(host[order]) == 0)).any():
-        order = np.argsort(starts.nanoseconds)
+        order = np.argsort(starts.nanoseconds, kind="stable")
         order = order[np.argsort(host[order], kind="stable")]
     order = _without_repeats(table, order, starts.nanoseconds)
     return Log(

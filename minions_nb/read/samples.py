@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..basics import portable
 from ..basics.errors import InputError
 from .meanings import Meaning
 from .steps import LONG_GAP_SECONDS, check_steps, spread
@@ -127,7 +128,7 @@ def _interpolated(
     known = np.flatnonzero(missing < 1 - 1e-6)
     if not len(known):
         return records
-    usual = np.interp(np.arange(len(records)), known, records[known] / (1 - missing[known]))
+    usual = portable.interpolate(np.arange(len(records)), known, records[known] / (1 - missing[known]))
     return np.asarray(records + usual * missing)
 
 

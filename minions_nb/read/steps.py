@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..basics import human, units
+from ..basics import human, portable, units
 from ..basics.errors import InputError, located
 from ..basics.fields import Field
 
@@ -103,5 +103,5 @@ def spread(
     total = np.cumsum(np.asarray(records))
     knots = np.column_stack([starts_seconds, ends_seconds]).ravel()
     levels = np.column_stack([np.r_[0, total[:-1]], total]).ravel()
-    so_far: NDArray[np.float64] = np.interp(np.arange(steps + 1) * step_seconds, knots, levels)
+    so_far = portable.interpolate(np.arange(steps + 1) * step_seconds, knots, levels)
     return np.diff(so_far).clip(0)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..basics import human, moments, units
+from ..basics import human, moments, portable, units
 from ..basics.errors import InputError
 from ..basics.running import Work
 from ..scenario.scenario import Scenario
@@ -30,7 +30,7 @@ class Growth:
     monthly_factor: float
 
     def after(self, s: Scenario, months: int) -> Scenario:
-        factor = self.monthly_factor**months
+        factor = portable.as_typed(self.monthly_factor**months)
         arriving = factor * s.arriving_records_per_second
         return s.replace(records=round(factor * s.records), arriving_records_per_second=arriving)
 

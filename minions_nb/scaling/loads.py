@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..basics import units
+from ..basics import portable, units
 from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.fields import argument
@@ -142,10 +142,10 @@ def daily(
     """A smooth wave with one peak a day."""
     low, peak = _rates(low_per_second=low_per_second, peak_per_second=peak_per_second)
     peak_at = _seconds("peak_at_seconds", peak_at_seconds)
-    turn = 2 * np.pi / 86_400
 
     def so_far(t: Floats, _: float) -> Floats:
-        return (peak + low) / 2 * t + (peak - low) / 2 * np.sin(turn * (t - peak_at)) / turn
+        wave_seconds = portable.sine((t - peak_at) / 86_400) * 86_400 / (2 * np.pi)
+        return (peak + low) / 2 * t + (peak - low) / 2 * wave_seconds
 
     return _load(so_far, duration_seconds, step_seconds, poisson, seed)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..basics import human
+from ..basics import human, portable
 from ..basics.errors import InputError, listed
 from ..basics.running import copied
 from ..basics.schedules import WEEK_SECONDS
@@ -111,7 +111,9 @@ class Workload:
         self._rounder = 1.5 * 2.0 ** max(20, math.ceil(math.log2(total + 1)) + 2)
         so_far = np.r_[0, np.cumsum(records) * scale]
         if parts > 1:
-            so_far = np.interp(np.arange(self.rows * parts + 1) / parts, np.arange(self.rows + 1), so_far)
+            so_far = portable.interpolate(
+                np.arange(self.rows * parts + 1) / parts, np.arange(self.rows + 1), so_far
+            )
         delayed = np.r_[np.zeros(int(delay_seconds // self.step_seconds)), so_far]
         so_far = delayed + self._rounder - self._rounder
         self.records, self.total = np.diff(so_far), float(so_far[-1])

@@ -4,6 +4,7 @@ import math
 from statistics import NormalDist
 from typing import NamedTuple, overload
 
+from ..basics import portable
 from ..basics.arrays import Numbers, plus, times
 from ..scenario.demand import Demand
 
@@ -43,7 +44,7 @@ def link_seconds(size_bytes: Numbers, bytes_per_second: Numbers) -> Numbers:
 
 def log_sigma(deviation: float) -> float:
     """Of a log-normal whose standard deviation is this share of its mean: 0.294 for 30%."""
-    return math.sqrt(math.log1p(deviation**2))
+    return portable.rounded(math.sqrt(math.log1p(deviation**2)))
 
 
 def rate_factor(error: float, slower_than: float) -> float:
@@ -51,4 +52,4 @@ def rate_factor(error: float, slower_than: float) -> float:
 
     The median is 1. At an error of 10%, a run that is slower than a tenth of them has 1.14.
     """
-    return math.exp(-log_sigma(error) * NormalDist().inv_cdf(slower_than))
+    return portable.rounded(math.exp(-log_sigma(error) * NormalDist().inv_cdf(slower_than)))

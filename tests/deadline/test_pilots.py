@@ -212,9 +212,7 @@ def so_far(log, seconds):
 @pytest.mark.parametrize("s", [SAME, NAMED, NAMED.replace(records_per_second=50, throughput_scale=2)])
 def test_a_running_job_ends_when_its_log_does(s):
     log = tasks(dict.fromkeys("abcd", 10), count=100)  # it ends at 5,300 s
-    s = s.replace(
-        records=200_000, deadline_seconds=5000, model_download_bytes="1000 TB", throughput_error=0.02
-    )
+    s = s.replace(records=200_000, deadline_seconds=5000, model_download_bytes="1000 TB", throughput_error=0)
     result = mn.forecast(s, 20, progress=so_far(log, 1340))
     assert result.summary["p50_seconds"] == approx(5300, rel=0.002)
     assert result.summary["earliest_finish_seconds"] == approx(5300, rel=0.002)

@@ -1,8 +1,10 @@
 """The kit's own controller: feed-forward on arrivals, and PID feedback on the backlog."""
 
+import math
+
 import numpy as np
 
-from ...basics import units
+from ...basics import portable, units
 from ...basics.fields import Field
 from ...basics.running import inlined
 from ..pipeline import NO_LIMIT
@@ -18,6 +20,14 @@ _SLOPE = 3  # the backlog's filtered change per second
 _LEVEL = 4  # the replicas wished for, before rounding
 _IDLE_SECONDS = 5
 _WEIGHT = 6  # how much of the smoothing window has been seen, so that the first ticks count in full
+
+_rounded = inlined(portable.rounded)
+
+
+@inlined
+def _share_after(seconds: float, constant_seconds: float) -> float:
+    """How much of a gap an exponential decay with this time constant closes."""
+    return _rounded(-math.expm1(-seconds / constant_seconds), 26)
 
 
 @inlined
@@ -63,8 +73,8 @@ class PID(Policy):
         settings = _by_name(settings)
         pipeline[0].memory_buffer = settings.memory_safety_buffer
         seconds = pipeline[0].elapsed_seconds
-        smoothing = 1 - np.exp(-seconds / settings.smoothing_seconds)
-        fall = 1 - np.exp(-seconds / settings.scale_down_seconds)
+        smoothing = _share_after(seconds, settings.smoothing_seconds)
+        fall = _share_after(seconds, settings.scale_down_seconds)
         supply = np.inf  # the most records per second that the stages so far can pass on
         offered = stages[0].arrivals / seconds if seconds else 0.0
         for i, stage in enumerate(stages):
