@@ -20,6 +20,7 @@ dependencies:
   - pandas>=3.0.1
   - pyarrow>=19
   - pydantic>=2.9
+  - pytest>=8
   - pyyaml>=6
   - scipy>=1.15
   - tomli-w>=1.0

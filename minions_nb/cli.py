@@ -90,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
         "lab", help="open the notebooks in JupyterLab", epilog="Other options go to JupyterLab."
     )
     lab.add_argument(
-        "DIR", nargs="?", help="gets the starter notebooks and data that it lacks; nothing is overwritten"
+        "DIR", nargs="?", help="gets each starter notebook and data file once; nothing is overwritten"
     )
     budget = commands.add_parser("budget", help="print a scenario's memory and transfer budget")
     budget.add_argument(

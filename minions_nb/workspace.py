@@ -4,15 +4,37 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
 
-from .basics.errors import InputError, located
-from .basics.progress import WIDGET_VIEW
+from .basics.errors import InputError, refuse
 from .read.files import INSTALLED, STARTER, write_whole
 
 DEFAULT_FOLDER = Path("minions-notebooks")
-FIRST_NOTEBOOK = "notebooks/01_budget.ipynb"
-SANITISE_FILE = "nbval.cfg"
+RECORD = ".minions-nb-starter"
+_RECORD_HEADING = "# The starter files that this folder has been given. Delete a line to get that file again."
+# Release 0.1.0 gave a folder these, and kept no record.
+_FIRST_RELEASE = frozenset(
+    {
+        "notebooks/01_budget.ipynb",
+        "notebooks/02_sweeps.ipynb",
+        "notebooks/03_scaling.ipynb",
+        "notebooks/04_review.ipynb",
+        "notebooks/05_fleet.ipynb",
+        "notebooks/06_placement.ipynb",
+        "notebooks/07_autoscalers.ipynb",
+        "notebooks/08_deadline.ipynb",
+        "notebooks/conftest.py",
+        "notebooks/nbval.cfg",
+        "data/README.md",
+        "data/models.csv",
+        "data/fleets/synthetic_office.csv",
+        "data/loads/synthetic_traffic.csv",
+        "data/scenarios/four_macs.json",
+        "data/scenarios/office.toml",
+        "data/scenarios/what_ifs.csv",
+    }
+)
+_BY_CHANCE = 3  # so many of those names, such as conftest.py, may be in a folder that never had the kit
 
 
 def _visible(folder: Path, pattern: str) -> Iterator[Path]:
@@ -23,13 +45,27 @@ def _visible(folder: Path, pattern: str) -> Iterator[Path]:
             yield path
 
 
+def _given_before(folder: Path) -> set[str]:
+    if (folder / RECORD).is_file():
+        lines = (folder / RECORD).read_text(encoding="utf-8-sig").splitlines()
+        return {line.strip() for line in lines if line.strip() and not line.startswith("#")}
+    present = sum((folder / name).exists() for name in _FIRST_RELEASE)
+    return set(_FIRST_RELEASE) if present > _BY_CHANCE else set()
+
+
 def copy_starter(folder: Path) -> None:
-    """Copy the starter notebooks and data. No file is ever overwritten."""
-    for source in (*_visible(STARTER / "notebooks", "*"), *_visible(STARTER / "data", "*")):
-        target = folder / source.relative_to(STARTER)
-        if "out" not in source.relative_to(STARTER).parts and not (target.exists() or target.is_symlink()):
+    """Copy each starter file once, so that one that the user deleted stays deleted. None is overwritten."""
+    sources = (*_visible(STARTER / "notebooks", "*"), *_visible(STARTER / "data", "*"))
+    names = {source.relative_to(STARTER).as_posix() for source in sources}
+    given = _given_before(folder)
+    new = {name for name in names - given if "out" not in name.split("/")}
+    for name in sorted(new):
+        target = folder / name
+        if not (target.exists() or target.is_symlink()):
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+            shutil.copyfile(STARTER / name, target)
+    if new:
+        write_whole(folder / RECORD, "\n".join([_RECORD_HEADING, *sorted(given | new), ""]).encode())
 
 
 def lab(arguments: Sequence[str]) -> None:
@@ -44,9 +80,11 @@ def lab(arguments: Sequence[str]) -> None:
             break
     if folder.resolve() != STARTER:
         copy_starter(folder)
+    first = min(folder.glob("notebooks/[!.]*.ipynb"), default=None)
+    url = f"/lab/tree/notebooks/{quote(first.name)}" if first else "/lab"
     ours = {
         "ServerApp.root_dir": (folder.resolve(), r"root_dir|notebook.dir"),
-        "LabApp.default_url": (f"/lab/tree/{FIRST_NOTEBOOK}", r"default_url"),
+        "LabApp.default_url": (url, r"default_url"),
     }
     defaults = [
         f"--{name}={value}"
@@ -57,58 +95,18 @@ def lab(arguments: Sequence[str]) -> None:
 
 
 def refresh(paths: Sequence[Path]) -> Iterator[str]:
-    """Run notebooks and store their outputs, with nothing in them that differs from run to run."""
+    """Run notebooks and store their outputs. A failure is raised at the end, so that the others still run."""
+    from .ci.refreshing import refresh_notebook
+
     files = [file for path in paths for file in (_visible(path, "*.ipynb") if path.is_dir() else [path])]
     if not files:
         raise InputError("no notebooks found")
+    problems = []
     for file in files:
-        with located(file):
-            yield f"{'refreshed' if _refresh(file) else 'unchanged'} {file}"
-
-
-def _refresh(file: Path) -> bool:
-    import nbclient
-    import nbformat
-    from nbval.plugin import get_sanitize_patterns
-
-    stored = file.read_bytes()
-    try:
-        notebook: Any = nbformat.reads(stored.decode(), 4)
-    except (ValueError, nbformat.ValidationError, AttributeError) as error:
-        raise InputError(f"not a notebook: {error}") from None
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    before = [cell.outputs for cell in cells]
-    client = nbclient.NotebookClient(
-        notebook,
-        resources={"metadata": {"path": str(file.parent)}},
-        record_timing=False,
-        coalesce_streams=True,
-        store_widget_state=False,
-        skip_cells_with_tag="nbval-skip",
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
-    )
-    try:
-        client.execute()
-    except nbclient.exceptions.CellExecutionError as error:
-        raise InputError(f"left as it was, because a cell raised {error.ename}: {error.evalue}") from None
-    notebook.metadata.pop("widgets", None)
-    rules = file.with_name(SANITISE_FILE)
-    patterns = get_sanitize_patterns(rules.read_text(encoding="utf-8")) if rules.exists() else []
-
-    def sanitised(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: sanitised(item) for key, item in value.items()}
-        for pattern, replacement in patterns if isinstance(value, str) else ():
-            value = re.sub(pattern, replacement, value)
-        return list(map(sanitised, value)) if isinstance(value, list) else value
-
-    for cell, old in zip(cells, before, strict=True):
-        # A stored widget is dead. Its picture shows in its place, with no kernel.
-        for output in cell.outputs:
-            output.get("data", {}).pop(WIDGET_VIEW, None)
-        fresh = [output for output in cell.outputs if output.get("data", True)]
-        cell.outputs = old if sanitised(fresh) == sanitised(old) else fresh
-    content: bytes = (nbformat.writes(notebook) + "\n").encode()
-    if content != stored:
-        write_whole(file, content)
-    return content != stored
+        try:
+            outcome = "refreshed" if refresh_notebook(file) else "unchanged"
+        except (InputError, OSError) as error:
+            outcome = "failed"
+            problems.append(f"{file}: {getattr(error, 'strerror', None) or error}")
+        yield f"{outcome} {file}"
+    refuse(problems)

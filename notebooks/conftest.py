@@ -1,8 +1,10 @@
-"""Lets `pytest --nbval` ignore what differs on every run: addresses, Styler ids and timings."""
+"""Under `pytest --nbval`, holds every notebook in this folder to the rules of `minions-nb refresh`."""
 
-from pathlib import Path
+import pytest
+
+from minions_nb.ci.plugin import strictly
 
 
-def pytest_configure(config):
-    if not getattr(config.option, "nbval_sanitize_with", None):
-        config.option.nbval_sanitize_with = str(Path(__file__).with_name("nbval.cfg"))
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file():
+    return strictly((yield))

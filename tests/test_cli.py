@@ -6,6 +6,7 @@ import pytest
 from jupyterlab.labapp import LabApp
 
 import minions_nb as mn
+from minions_nb import workspace
 from minions_nb.cli import main
 from tests.common import BOUND, FOUR_FILE, OFFICE_FILE, ROOT, TEN_FIELDS, cases, python
 
@@ -64,6 +65,31 @@ def test_lab_copies_what_is_missing_and_passes_options_on(write, tmp_path, monke
         "9999",
         "--no-browser",
     ]  # so the token and the address keep their defaults
+
+
+@pytest.mark.parametrize("is_from_the_first_release", [False, True])
+def test_lab_does_not_bring_back_what_was_deleted_or_renamed(
+    tmp_path, monkeypatch, is_from_the_first_release
+):
+    launched = []
+    monkeypatch.setattr(LabApp, "launch_instance", launched.append)
+    main(["lab", str(tmp_path)])
+    newer = [tmp_path / "notebooks/09_plan.ipynb", tmp_path / "data/scenarios/three_sites.toml"]
+    if is_from_the_first_release:
+        for path in (*newer, tmp_path / workspace.RECORD):
+            path.unlink()
+    gone = [tmp_path / "notebooks/01_budget.ipynb", tmp_path / "notebooks/06_placement.ipynb"]
+    gone[0].rename(tmp_path / "notebooks/00 ours.ipynb")
+    gone[1].unlink()
+    main(["lab", str(tmp_path)])
+    assert all(path.exists() for path in newer) and not any(path.exists() for path in gone)
+    assert "--LabApp.default_url=/lab/tree/notebooks/00%20ours.ipynb" in launched[-1]
+
+    newer[0].unlink()
+    record = tmp_path / workspace.RECORD
+    record.write_text(record.read_text().replace("notebooks/06_placement.ipynb\n", ""))
+    main(["lab", str(tmp_path)])
+    assert [path.exists() for path in (*gone, newer[0])] == [False, True, False]
 
 
 @pytest.fixture
