@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..basics.arrays import Numbers, plus, times, whole_numbers
+from ..basics.arrays import Numbers, floats, plus, times, whole_numbers
 from ..basics.fields import Values
 
 EMBEDDING_FIELDS = ("vector_dimensions", "bytes_per_component", "vectors_per_record")
@@ -66,10 +66,9 @@ def _cache_bytes_per_record(values: Values) -> Numbers:
         return times(tokens, values["kv_bytes_per_token"])
     window = model.kv_window_tokens or 0
     in_window = np.minimum(tokens, window) if isinstance(tokens, np.ndarray) else min(tokens, window)
-    growing = plus(
-        times(tokens, model.kv_bytes_per_token), times(in_window, model.kv_window_bytes_per_token or 0)
-    )
-    return plus(growing, model.kv_state_bytes or 0)
+    full_bytes = times(tokens, model.kv_bytes_per_token)
+    window_bytes = times(in_window, model.kv_window_bytes_per_token or 0)
+    return plus(plus(full_bytes, window_bytes), model.kv_state_bytes or 0)
 
 
 def embedding_bytes(dimensions: Numbers, component_bytes: Numbers, vectors: Numbers) -> Numbers:
@@ -79,9 +78,7 @@ def embedding_bytes(dimensions: Numbers, component_bytes: Numbers, vectors: Numb
         return math.ceil(math.prod(_as_fraction(factor) for factor in factors))
     if all(np.asarray(factor).dtype.kind != "f" for factor in factors):
         return times(times(vectors, dimensions), component_bytes)
-    size_bytes = (
-        np.asarray(vectors, float) * np.asarray(dimensions, float) * np.asarray(component_bytes, float)
-    )
+    size_bytes = floats(vectors) * floats(dimensions) * floats(component_bytes)
     # 768 x 16/3 is 4,096, even where the float product lands a hair above it.
     nearest = np.rint(size_bytes)
     is_whole = abs(size_bytes - nearest) <= size_bytes * 2.0**-50

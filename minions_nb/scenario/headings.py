@@ -1,7 +1,8 @@
 """Which column of a table of scenarios holds which field."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,6 +66,7 @@ _SIZE_OR_DURATION = re.compile(
     r"(?i)[\d.,]+ ?([kmgt]i?b|bytes)"
     r"|([\d.,]+ ?(ms|s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?) ?)+(\d+m)?"
 )
+BETWEEN_SIZES = re.compile(r"\s*[;|]\s*|,\s+")  # in a cell that lists several
 _FILLERS = {"of", "the", "a", "in", "with", "number", "num", "n", "no"}
 _SYNONYMS = {"ram": "memory", "mem": "memory", "sec": "second", "macs": "workers"}
 # Under a heading with no unit, a bare number below this could be in GB, Mbit/s or hours.
@@ -111,7 +113,7 @@ def place_of(heading: str) -> Place | None:
     return _phrases().get(_words(heading))
 
 
-def places(frame: pd.DataFrame, needed: Iterable[str]) -> dict[Hashable, Place]:
+def places(frame: pd.DataFrame, needed: Sequence[str]) -> dict[Hashable, Place]:
     """The place of each heading that has one. Refuses a column that may hold a needed field."""
     found: dict[Hashable, Place] = {}
     headings: dict[str, list[str]] = {}
@@ -123,34 +125,38 @@ def places(frame: pd.DataFrame, needed: Iterable[str]) -> dict[Hashable, Place]:
         elif key(str(heading)) in FIELDS or not _is_label(column, place.field, frame):
             found[heading] = place
             headings.setdefault(place.field, []).append(str(heading))
-    needed = list(needed)
     problems = [
         f"several columns are headed {name}, or mean it: {listed(map(repr, headings[name]))}; keep one"
         for name in needed
         if len(headings.get(name, ())) > 1
     ]
-    open_fields = [name for name in needed if name not in headings]
-    if "fleet" in headings:
-        open_fields = [name for name in open_fields if name != "available_memory_bytes"]
-    for column in others:
-        words = set(key(str(column.name)).split("_"))
-        fields = [name for name in open_fields if words & set(_TOPICS.get(name, "").split())]
-        fields = [name for name in fields if holds_values_of(column, name)]
-        if _HARMLESS.search(key(str(column.name))):
-            continue
-        if fields:
-            problems.append(
-                f"unknown column {column.name!r}; did you mean {listed(map(repr, fields), between=' or ')}? "
-                "Rename it so, or add 'note' to its heading if it is only a label"
-            )
-        elif not words <= _NAMES and (amount := _amount_with_unit(column)):
-            problems.append(
-                f"unknown column {column.name!r} holds amounts such as {amount!r}; give it a field's name, "
-                "such as extra_memory_bytes or deadline_seconds, "
-                "or add 'note' to its heading if it is only a label"
-            )
-    refuse(problems)
+    absent = [name for name in needed if name not in headings]
+    refuse(problems + [question for column in others if (question := _question(column, absent))])
     return found
+
+
+def _question(column: pd.Series, absent: Sequence[str]) -> str | None:
+    """What to ask about a column that holds no known field, if it may be meant for one that is absent."""
+    heading = str(column.name)
+    for name in get_close_matches(heading, absent, n=1, cutoff=0.9):
+        if _holds_values_of(column, name):
+            return f"unknown column {heading!r}; did you mean {name!r}?"
+    if _HARMLESS.search(key(heading)):
+        return None
+    words = set(key(heading).split("_"))
+    topical = [name for name in absent if words & set(_TOPICS.get(name, "").split())]
+    if "fleet" not in absent:  # a fleet stands in for the memory
+        topical = [name for name in topical if name != "available_memory_bytes"]
+    as_label = "or add 'note' to its heading if it is only a label"
+    if fields := [repr(name) for name in topical if _holds_values_of(column, name)]:
+        choices = listed(fields, between=" or ")
+        return f"unknown column {heading!r}; did you mean {choices}? Rename it so, {as_label}"
+    if not words <= _NAMES and (amount := _amount_with_unit(column)):
+        return (
+            f"unknown column {heading!r} holds amounts such as {amount!r}; give it a field's name, "
+            f"such as extra_memory_bytes or deadline_seconds, {as_label}"
+        )
+    return None
 
 
 def _amount_with_unit(column: pd.Series) -> str | None:
@@ -162,7 +168,7 @@ def _amount_with_unit(column: pd.Series) -> str | None:
 
 def _is_label(column: pd.Series, field: str, frame: pd.DataFrame) -> bool:
     """A column headed Link may hold web addresses, and one headed Cached, yes or no beside the count."""
-    if holds_values_of(column, field):
+    if _holds_values_of(column, field):
         return False
     cells = column.dropna().head(20).astype("str")
     if field in frame or cells.empty:
@@ -170,7 +176,7 @@ def _is_label(column: pd.Series, field: str, frame: pd.DataFrame) -> bool:
     return field not in ("deadline_seconds", "cached_workers") and not cells.str.match(r"[-\d.\[(]").any()
 
 
-def holds_values_of(column: pd.Series, field: str) -> bool:
+def _holds_values_of(column: pd.Series, field: str) -> bool:
     for cell in column.dropna().head(20).tolist():
         try:
             FIELDS[field].parse(cell)
@@ -193,7 +199,7 @@ def in_units(column: pd.Series, place: Place) -> pd.Series:
     def with_unit(cell: object) -> object:
         if isinstance(cell, list | tuple):
             return [with_unit(item) for item in cell]
-        if isinstance(cell, str) and len(items := re.split(r"\s*[;|]\s*|,\s+", cell)) > 1:
+        if isinstance(cell, str) and len(items := BETWEEN_SIZES.split(cell)) > 1:
             return "; ".join(str(with_unit(item)) for item in items) if kind is units.MEMORY else cell
         if not units.is_numeral(str(cell)):
             return cell

@@ -1,6 +1,7 @@
 """Budgets as tables: a row per scenario, however many there are."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,50 +44,42 @@ NameRow = Callable[[Flags], str]  # words the first row of a mask, for an error
 
 def evaluate(resolved: Resolved, name_row: NameRow = lambda _: "the scenario") -> Columns:
     """The result columns. Each keeps the smallest shape that holds it."""
-
-    def int64(name: str, values: Numbers) -> Array:
-        array = np.asarray(values)
-        if array.dtype != np.int64 and largest(array) >= PAST_INT64:
-            raise InputError(
-                f"{name_row(np.asarray(array >= PAST_INT64))}: {name} would overflow int64; "
-                "calculate() is exact at any size"
-            )
-        return array.astype(np.int64, copy=False)
-
+    int64 = partial(_int64, name_row)
     with located("shared_bytes_per_second"):
         FIELDS["shared_bytes_per_second"].fixed_width(largest(resolved.shared_bytes_per_second))
     workers = int64("workers", resolved.workers)
-    required = int64("required_memory_bytes_per_worker", resolved.demand.memory_bytes)
+    required_bytes = int64("required_memory_bytes_per_worker", resolved.demand.memory_bytes)
     usable, cached = usable_and_cached(resolved)
     cached = int64("cached_workers", cached)
     links = link_bound(resolved, usable, cached)
-    exact, seconds = links.moved, links.seconds
-    int64("total_transfer_bytes", exact.total_transfer_bytes)
-    fits = usable == workers
-    problem = np.select(
-        np.broadcast_arrays(cached > workers, usable == 0, ~fits),
-        [_TOO_MANY_CACHED, _NONE_USABLE, _SOME_LEFT_OUT],
-        _NO_PROBLEM,
-    )
-    if (impossible := problem > _SOME_LEFT_OUT).any():
-        seconds = np.where(impossible, np.nan, seconds)
-    earliest = {}
-    if resolved.has_throughput:
-        earliest[EARLIEST] = finish = earliest_finish_seconds(resolved)
-        if (unrated := np.isnan(finish)).any():
-            problem = np.where(unrated & ~impossible, _NO_RATE, problem)
-        if impossible.any():
-            earliest[EARLIEST] = np.where(impossible, np.nan, finish)
-    return {
+    int64("total_transfer_bytes", links.moved.total_transfer_bytes)  # the first to name, if several overflow
+    columns = {
         "usable_workers": usable,
-        "fits": fits,
-        "required_memory_bytes_per_worker": required,
-        "min_headroom_bytes": int64("available_memory_bytes", least_memory_bytes(resolved)) - required,
-        **{name: int64(name, values) for name, values in exact._asdict().items()},
-        BOUND: seconds,
-        **earliest,
-        "problem": problem,
+        "fits": usable == workers,
+        "required_memory_bytes_per_worker": required_bytes,
+        "min_headroom_bytes": int64("available_memory_bytes", least_memory_bytes(resolved)) - required_bytes,
+        **{name: int64(name, size_bytes) for name, size_bytes in links.moved._asdict().items()},
     }
+    times = {BOUND: links.seconds}
+    problems = {_TOO_MANY_CACHED: cached > workers, _NONE_USABLE: usable == 0}
+    cannot_run = problems[_TOO_MANY_CACHED] | problems[_NONE_USABLE]
+    if resolved.has_throughput:
+        times[EARLIEST] = earliest_finish_seconds(resolved)
+        if (lacks_rate := np.isnan(times[EARLIEST])).any():
+            problems[_NO_RATE] = lacks_rate
+    problems[_SOME_LEFT_OUT] = usable != workers
+    if cannot_run.any():
+        times = {name: np.where(cannot_run, np.nan, seconds) for name, seconds in times.items()}
+    first_problem = np.select(np.broadcast_arrays(*problems.values()), list(problems), _NO_PROBLEM)
+    return columns | times | {"problem": first_problem}
+
+
+def _int64(name_row: NameRow, name: str, values: Numbers) -> Array:
+    array = np.asarray(values)
+    if array.dtype != np.int64 and largest(array) >= PAST_INT64:
+        row = name_row(np.asarray(array >= PAST_INT64))
+        raise InputError(f"{row}: {name} would overflow int64; calculate() is exact at any size")
+    return array.astype(np.int64, copy=False)
 
 
 def as_frame(columns: Mapping[str, Array | pd.Categorical], index: pd.Index | None = None) -> pd.DataFrame:
@@ -102,9 +95,8 @@ def joined(parts: list[tuple[Where, Columns]], shape: tuple[int, ...]) -> Column
         for name, column in columns.items():
             column[where] = results.get(name, np.nan)
         if EARLIEST in columns and EARLIEST not in results:
-            columns["problem"][where] = np.where(
-                results["problem"] > _SOME_LEFT_OUT, results["problem"], _NO_RATE
-            )
+            cannot_run = results["problem"] > _SOME_LEFT_OUT
+            columns["problem"][where] = np.where(cannot_run, results["problem"], _NO_RATE)
     order = [*(name for name in RESULTS if name != "problem"), EARLIEST, "problem"]
     return {name: columns[name] for name in (*order, *columns) if name in columns}
 
@@ -126,7 +118,11 @@ def budget(scenarios: ScenarioLike | Mapping[str, Scenario] | pd.DataFrame) -> p
 def _table(frame: pd.DataFrame) -> pd.DataFrame:
     parts: list[tuple[Where, Columns]] = []
     for rows, resolved in resolved_rows(frame) if len(frame) else ():
-        results = evaluate(resolved, lambda mask, rows=rows: f"row {frame.index[rows[mask.argmax()]]}")  # type: ignore[misc]
+        results = evaluate(resolved, partial(_first_row, frame.index, rows))
         parts.append((rows if len(rows) < len(frame) else slice(None), results))
     table = as_frame(joined(parts, (len(frame),)), frame.index)
     return pd.concat([frame.drop(columns=table.columns, errors="ignore"), table], axis=1)
+
+
+def _first_row(labels: pd.Index, rows: Array, chosen: Flags) -> str:
+    return f"row {labels[rows[chosen.argmax()]]}"

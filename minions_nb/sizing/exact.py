@@ -18,7 +18,6 @@ _ON_SEVERAL_LINKS = ASSUMPTIONS.replace(
     "traverse one shared bottleneck",
     "traverse the shared link and any link of their site or Mac, and the tightest of these sets the bound",
 )
-_LEAVING_OUT = "To leave such Macs out, use mn.budget or `minions-nb review`"
 
 
 def calculate(scenario: ScenarioLike) -> dict[str, Any]:
@@ -30,24 +29,15 @@ def calculate(scenario: ScenarioLike) -> dict[str, Any]:
     resolved, required_bytes = s.resolved, s.required_memory_bytes
     headroom_bytes = [size - required_bytes for size in resolved.macs.available_memory_bytes.tolist()]
     if not resolved.usable.all():
-        codes = why_not(resolved.macs, resolved.demand)[0].tolist()
-        reasons = {number: REASONS[code] for number, code in enumerate(codes, 1) if code >= 0}
-        if short := [number for number in reasons if reasons[number] in ("memory", "GPU limit")]:
-            problem = f"insufficient memory on workers {listed(short)}; each needs {required_bytes} bytes"
-        else:
-            names = resolved.macs.names()
-            whom = listed(f"{names[number - 1]} ({reason})" for number, reason in reasons.items())
-            problem = f"{whom} cannot take the model"
-        raise InputError(f"{problem}. {_LEAVING_OUT}")
+        raise InputError(f"{_who_cannot(s)}. To leave such Macs out, use mn.budget or `minions-nb review`")
     links = link_bound(resolved, s.workers, s.cached_workers)
     moved = {name: int(size_bytes) for name, size_bytes in links.moved._asdict().items()}
-    # The rate as it was written, so that no digit of it is lost to a float.
-    rate = (
-        s.shared_bytes_per_second if isinstance(scenario, Scenario) else scenario["shared_bytes_per_second"]
-    )
-    seconds = moved["total_transfer_bytes"] / units.LINK.exact(rate)
     if resolved.hosts.has_links:
         seconds = Decimal(str(float(links.seconds)))
+    else:
+        # The rate as it was written, so that no digit of it is lost to a float.
+        written = scenario.as_given if isinstance(scenario, Scenario) else scenario
+        seconds = moved["total_transfer_bytes"] / units.LINK.exact(written["shared_bytes_per_second"])
     return {
         "workers": s.workers,
         "replicas_per_worker": 1,
@@ -58,3 +48,14 @@ def calculate(scenario: ScenarioLike) -> dict[str, Any]:
         "shared_transfer_lower_bound_seconds": str(seconds),
         "assumptions": _ON_SEVERAL_LINKS if resolved.hosts.has_links else ASSUMPTIONS,
     }
+
+
+def _who_cannot(s: Scenario) -> str:
+    macs = s.resolved.macs
+    codes = why_not(macs, s.resolved.demand)[0].tolist()
+    reasons = {number: REASONS[code] for number, code in enumerate(codes, 1) if code >= 0}
+    if short := [number for number in reasons if reasons[number] in ("memory", "GPU limit")]:
+        return f"insufficient memory on workers {listed(short)}; each needs {s.required_memory_bytes} bytes"
+    names = macs.names()
+    whom = listed(f"{names[number - 1]} ({reason})" for number, reason in reasons.items())
+    return f"{whom} cannot take the model"

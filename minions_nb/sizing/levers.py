@@ -24,9 +24,9 @@ def cache_fields(s: Scenario) -> tuple[str, ...]:
     """The fields that size this job's KV cache. A context that was not given follows the tokens."""
     if s.context_tokens is None:
         return ()
-    return (
-        ("concurrent_records", "context_tokens") if "context_tokens" in s.given else ("concurrent_records",)
-    )
+    if "context_tokens" in s.given:
+        return "concurrent_records", "context_tokens"
+    return ("concurrent_records",)
 
 
 def around(s: Scenario, name: str, factors: Iterable[float] = (0.1, 0.25, 0.5, 1, 2, 4, 10)) -> list[float]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..basics.arrays import Floats, Numbers, per_host
+from ..basics.arrays import Floats, Numbers, floats, per_host
 from ..scenario.resolved import Resolved
 from .census import totals
 from .formulas import Transfers, downloads, link_seconds, transfers
@@ -23,19 +23,18 @@ class LinkBound(NamedTuple):
     @property
     def reach_bytes_per_second(self) -> Floats:
         """The most that can move at once."""
-        return np.asarray(
-            np.minimum(np.asarray(self.shared_bytes_per_second, float), self.outer_bytes_per_second)
-        )
+        return np.minimum(floats(self.shared_bytes_per_second), self.outer_bytes_per_second)
 
     @property
     def seconds(self) -> Floats:
         total_bytes = np.asarray(self.moved.total_transfer_bytes)
         with np.errstate(divide="ignore"):  # with no usable Mac, nothing is reached
-            seconds = np.asarray(link_seconds(total_bytes, self.reach_bytes_per_second), float)
+            seconds = floats(link_seconds(total_bytes, self.reach_bytes_per_second))
         return np.maximum(seconds, self.site_seconds.max(axis=-1)) if self.site_seconds.size else seconds
 
 
 def link_bound(resolved: Resolved, usable: Numbers, cached: Numbers) -> LinkBound:
+    """`usable` Macs can take the model, and `cached` of them have it already."""
     hosts, demand = resolved.hosts, resolved.demand
     shared = resolved.shared_bytes_per_second
     if not hosts.has_links:
@@ -48,14 +47,13 @@ def link_bound(resolved: Resolved, usable: Numbers, cached: Numbers) -> LinkBoun
     lacking = downloads(macs, holding if resolved.cached_workers is None else per_host(cached))
     has_cache = ~np.isnan(hosts.cache_bytes_per_second[first_macs])
     crossing = np.where(has_cache, np.minimum(lacking, 1), lacking)  # a cache takes one copy
-    beside_caches = downloads(macs @ ~has_cache, 0 if resolved.cached_workers is None else cached)
     count = crossing.sum(axis=-1)
-    if resolved.cached_workers is not None:
-        count = np.maximum(count, beside_caches)
+    if resolved.cached_workers is not None:  # but the same cached Macs cannot be at every site
+        count = np.maximum(count, downloads(macs @ ~has_cache, cached))
     moved = transfers(demand, resolved.records, count)
     site_links = hosts.site_bytes_per_second[first_macs]
     outer = np.minimum(own_links, site_links).sum(axis=-1)
-    download_bytes = per_host(np.asarray(demand.download_bytes, float))
+    download_bytes = per_host(floats(demand.download_bytes))
     cache_seconds = np.nan_to_num(lacking * download_bytes / hosts.cache_bytes_per_second[first_macs])
     return LinkBound(
         moved, shared, outer, crossing * download_bytes / site_links + cache_seconds, cache_seconds

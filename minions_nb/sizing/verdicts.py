@@ -39,6 +39,10 @@ class Bound:
         return not math.isnan(self.earliest_seconds)
 
     @property
+    def _never_ends(self) -> bool:
+        return self.earliest_seconds == math.inf
+
+    @property
     def usable_workers(self) -> int:
         return int(self.results["usable_workers"])
 
@@ -47,7 +51,7 @@ class Bound:
         deadline_seconds = self.scenario.deadline_seconds
         if not self.usable_workers or (deadline_seconds and self.floor_seconds > deadline_seconds):
             return "ruled out"
-        if self.has_rates and self.earliest_seconds > (deadline_seconds or 1e300):
+        if self.has_rates and (self.earliest_seconds > (deadline_seconds or math.inf) or self._never_ends):
             return "too slow"
         if deadline_seconds is None:
             return "fits"
@@ -67,9 +71,8 @@ class Bound:
             return f"Ruled out: {why_none(s)[1]}"
         where = f". What binds is {self.binding_link}" if s.hosts.has_links else ""
         show = self.show_time
-        least, floor = (f"at least {show(t)}" for t in (self.seconds, self.floor_seconds))
-        if s.has_throughput:
-            least = floor
+        floor = f"at least {show(self.floor_seconds)}"
+        least = floor if s.has_throughput else f"at least {show(self.seconds)}"
         deadline = f"the {show(s.deadline_seconds or 0)} deadline"
         if self.has_rates and self.verdict != "ruled out":
             return self._finding_at_rates(deadline) + self._hope_in_the_error()
@@ -83,7 +86,7 @@ class Bound:
         return words + where
 
     def _finding_at_rates(self, deadline: str) -> str:
-        if self.earliest_seconds == math.inf:
+        if self._never_ends:
             if self.scenario.resolved.usable_macs.are_ever_free().any():
                 return "Too slow at the given rates: new records arrive faster than the Macs can do them"
             return "Never finishes: the schedule leaves no Mac available"
