@@ -24,6 +24,7 @@ dependencies:
   - pyyaml>=6
   - scipy>=1.15
   - tomli-w>=1.0
+  - tomlkit>=0.13.2
   - tqdm>=4.66
   - traitlets>=5.14
   # For the tests.

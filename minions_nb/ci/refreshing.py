@@ -18,7 +18,7 @@ from nbval.kernel import NbvalKernelspecManager
 from nbval.plugin import find_comment_markers, find_metadata_tags
 
 from ..basics.errors import InputError
-from ..basics.progress import WIDGET_VIEW
+from ..basics.stills import WIDGET_VIEW
 from ..read.files import write_whole
 from . import rules
 

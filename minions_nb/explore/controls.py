@@ -2,19 +2,17 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
 import numpy as np
 import traitlets
 
-from ..basics import human, units
-from ..basics.errors import InputError
+from ..basics import units
+from ..basics.errors import InputError, refuse
 from ..basics.fields import Field
-from ..scenario.fleet import Fleet
+from .wording import unit_of, with_unit
 
 _STOPS: dict[str, list[float]] = {
     "vector_dimensions": [32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192],
@@ -24,6 +22,11 @@ _HUGE = 1e300  # whole numbers far past this overflow when they are formatted
 _STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 
+def refuse_unread(values: Mapping[str, object]) -> None:
+    """A control holds an error where it could make nothing of what was typed."""
+    refuse([f"{name}: {value}" for name, value in values.items() if isinstance(value, InputError)])
+
+
 class Control(w.HBox):  # type: ignore[misc]
     """A labelled input. What was typed stays in `.value` even if it is wrong, so the explorer can say why."""
 
@@ -31,8 +34,10 @@ class Control(w.HBox):  # type: ignore[misc]
 
     def __init__(self, label: str, value: object, inputs: Sequence[w.Widget]) -> None:
         self._showing = False
-        caption = w.Label(label, layout={"width": "188px", "flex": "none"})
-        super().__init__([caption, *inputs], layout={"width": "470px", "align_items": "center"})
+        self.label, self.note = label, ""  # the note is on how the last input was read
+        caption = w.Label(label, tooltip=label).add_class("mn-caption")
+        super().__init__([caption, *inputs])
+        self.add_class("mn-control")
         self.value = value
         self.observe(lambda _: self._refresh(), "value")
         self._refresh()
@@ -106,13 +111,26 @@ class Entry(Control):
         self.field = field
         span = span or field.span
         self.stops = stops(field, span) if span else []
-        self.text = w.Text(
-            continuous_update=False, placeholder="not set", layout={"width": "105px" if span else "265px"}
-        )
-        self.slider = _Slider(max=max(0, len(self.stops) - 1), readout=False, layout={"width": "160px"})
-        self.text.observe(lambda change: self._entered(change["new"].strip() or None), "value")
+        self._unread = ""  # what was typed, while `.value` is an error
+        self._unit = ""  # the one on show, which a bare number takes
+        self.text = w.Text(continuous_update=False, placeholder="not set")
+        self.slider = _Slider(max=max(0, len(self.stops) - 1), readout=False)
+        self.text.observe(lambda change: self._typed(change["new"].strip()), "value")
         self.slider.observe(lambda change: self._entered(self.stops[change["new"]]), "value")
         super().__init__(field.label, value, [self.slider, self.text] if span else [self.text])
+
+    def _typed(self, text: str) -> None:
+        if self._showing:
+            return
+        value: object = text or None
+        try:
+            if self.field.kind:
+                text, self.note = with_unit(text, self.field.kind, self._unit)
+                value = text or None
+        except InputError as error:
+            value, self._unread = error, text
+        self._entered(value)
+        self.note = ""
 
     @traitlets.validate("value")
     def _parsed(self, proposal: Mapping[str, Any]) -> object:
@@ -125,8 +143,11 @@ class Entry(Control):
         number = isinstance(self.value, int | float) and self.field.allows(self.value) and self.value < _HUGE
         if number:
             self.text.value = self.field.show(self.value)
+            self._unit = unit_of(self.text.value)
+        elif self.value is None:
+            self.text.value = self._unit = ""
         else:
-            self.text.value = "" if self.value is None else str(self.value)
+            self.text.value = self._unread if isinstance(self.value, InputError) else str(self.value)
         if number and self.stops:
             self.slider.value = min(range(len(self.stops)), key=lambda i: abs(self.stops[i] - self.value))
 
@@ -136,7 +157,7 @@ class Choice(Control):
 
     def __init__(self, label: str, options: Mapping[str, object], value: object) -> None:
         self.options = dict(options)
-        self.dropdown = w.Dropdown(options=list(options), layout={"width": "265px"})
+        self.dropdown = w.Dropdown(options=list(options))
         self.dropdown.observe(lambda change: self._entered(self.options.get(change["new"])), "value")
         super().__init__(label, value, [self.dropdown])
 
@@ -144,37 +165,3 @@ class Choice(Control):
         self.dropdown.value = next(
             (name for name, value in self.options.items() if value == self.value), None
         )
-
-
-class Inventory(Control):
-    """Takes an uploaded inventory. From Python, set `.value` to a path or a DataFrame."""
-
-    def __init__(self) -> None:
-        self.upload = w.FileUpload(
-            accept=".csv,.tsv,.txt,.xlsx,.json", description="Upload", layout={"width": "120px"}
-        )
-        self.note = w.Label()
-        self.upload.observe(self._uploaded, "value")
-        super().__init__("Inventory", None, [self.upload, self.note])
-
-    def _uploaded(self, change: Mapping[str, Any]) -> None:
-        for file in change["new"]:
-            name = Path(file["name"]).name
-            with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder, f"upload{Path(name).suffix}")).write_bytes(file["content"])
-                try:
-                    fleet: Fleet | InputError = Fleet(path)
-                except InputError as error:
-                    fleet = InputError(str(error).replace(str(path), name))
-            self.note.value = (
-                f"{name}, {human.plural(len(fleet), 'host')}" if isinstance(fleet, Fleet) else name
-            )
-            self.value = fleet
-
-    @traitlets.validate("value")
-    def _as_fleet(self, proposal: Mapping[str, Any]) -> object:
-        value = proposal["value"]
-        try:
-            return value if isinstance(value, Fleet | InputError | None) else Fleet(value)
-        except InputError as error:
-            return error

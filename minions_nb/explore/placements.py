@@ -10,8 +10,9 @@ from ..basics.fields import Field
 from ..placement.config import PlacementGroupConfig, Strategy, as_config
 from ..placement.groups import Nodes, Placement, as_nodes, place
 from ..plot.chart import Chart
-from .controls import Choice, Control, Entry
+from .controls import Choice, Control, Entry, refuse_unread
 from .live import Explorer
+from .wording import as_html
 
 _WORKERS = Field[int]("Tensor-parallel size", units.COUNT, positive=True, span=(1, 32))
 _AMOUNTS: dict[str, Field[float]] = {
@@ -35,10 +36,12 @@ class PlacementExplorer(Explorer):
             controls = {name: Entry(field, bundle.get(name, 0)) for name, field in _AMOUNTS.items()}
             controls["tensor_parallel_size"] = Entry(_WORKERS, tensor_size)
         strategies = {name: name for name in get_args(Strategy)}
-        super().__init__(controls | {"strategy": Choice("Strategy", strategies, config.strategy)})
+        controls["strategy"] = Choice("Strategy", strategies, config.strategy)
+        super().__init__(controls, sheet=("Python code", lambda: as_html(self.code, "pre")))
 
     @property
     def config(self) -> PlacementGroupConfig:
+        refuse_unread(self.changes)
         fields = self._config.model_dump(exclude_unset=True) | {"strategy": self.controls["strategy"].value}
         for name in _AMOUNTS.keys() & self.changes:
             with located(name):
@@ -49,6 +52,14 @@ class PlacementExplorer(Explorer):
     def placement(self) -> Placement:
         size = self.controls["tensor_parallel_size"].value if self._config.bundle_per_worker else 1
         return place(self._nodes, self.config, size, self._pipeline_size, time_limit_seconds=1)
+
+    @property
+    def code(self) -> str:
+        """The inputs on show as Python, to paste into a cell."""
+        lines = [f"config = {self.config.model_dump(exclude_none=True)!r}"]
+        if self._config.bundle_per_worker:
+            lines.append(f"tensor_parallel_size = {self.controls['tensor_parallel_size'].value!r}")
+        return "\n".join(lines)
 
     def make_chart(self) -> Chart:
         return plot.placement(self.placement)

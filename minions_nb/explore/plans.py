@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .. import plot
-from ..basics.errors import InputError, expect, located
+from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..plot.chart import Chart
 from ..read.files import PathLike
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
-from .controls import Choice, Control, Entry
-from .live import Explorer
-from .scenarios import PREVIEW_RUNS, slider_span
+from .controls import Choice, Control
+from .drafts import Draft, entry_for, lacking, slider_span, value_in
+from .savable import SavableExplorer
+from .scenarios import PREVIEW_RUNS
 
 if TYPE_CHECKING:  # importing it would load Numba for every explorer
     from ..deadline.plans import Plan
@@ -21,52 +22,62 @@ if TYPE_CHECKING:  # importing it would load Numba for every explorer
 _FIELDS = ("records", "deadline_seconds", "throughput_scale")
 
 
-def _entry(name: str, jobs: Sequence[Scenario]) -> Entry:
-    """One slider serves every job, so its range holds them all."""
-    ends = [end for s in jobs for end in slider_span(s, name) or ()]
-    return Entry(Scenario.fields[name], getattr(jobs[0], name), (min(ends), max(ends)))
+def _entries(jobs: Sequence[Scenario]) -> dict[str, Control]:
+    """One slider serves every job, so its range holds them all. What any job lacks has one too."""
+    entries: dict[str, Control] = {}
+    for name in _FIELDS:
+        ends = [end for s in jobs for end in slider_span(s, name) or ()]
+        entries[name] = entry_for(jobs[0], name, (min(ends), max(ends)))
+    return entries | {name: entry_for(s, name) for s in jobs for name in lacking(s)}
 
 
-class PlanExplorer(Explorer):
-    """`.plan` is the plan of `.scenarios` in `.order`, and `.scenario` is the chosen job."""
+def _drafts(jobs: Mapping[str, ScenarioLike], save_to: Mapping[str, PathLike] | None) -> dict[str, Draft]:
+    expect(jobs, Mapping, "the jobs by name, such as {'backfill': s}")
+    if not jobs:
+        raise InputError("a plan needs at least one job")
+    with located("save_to"):
+        expect(save_to, Mapping | None, "each job's file by name, such as {'backfill': 'backfill.toml'}")
+        refuse([unknown(name, map(str, jobs), "job") for name in save_to or () if name not in jobs])
+    drafts = {}
+    for name, job in jobs.items():
+        with located(name):
+            drafts[name] = Draft(as_scenario(job), path := (save_to or {}).get(name))
+        if path is None:
+            drafts[name].file.name = f"{name}.toml"
+    return drafts
 
-    def __init__(self, jobs: Mapping[str, ScenarioLike], order: Sequence[str] | None, runs: int) -> None:
+
+class PlanExplorer(SavableExplorer):
+    """`.plan` is the plan of `.scenarios` in `.order`. `.scenario` is the chosen job, which Save writes."""
+
+    def __init__(self, drafts: dict[str, Draft], order: Sequence[str] | None, runs: int) -> None:
         from ..deadline.plans import plan
 
         # Choosing another job changes no input, so it should not wait for a new plan.
         self._planned = lru_cache(maxsize=8)(lambda jobs, order, runs: plan(dict(jobs), order, runs))
-        expect(jobs, Mapping, "the jobs by name, such as {'backfill': s}")
-        if not jobs:
-            raise InputError("a plan needs at least one job")
         with located("order"):
             expect(order, list | tuple | pd.Index | None, "a list of the jobs' names")
-        self._base, self._runs = {}, runs
-        for name, job in jobs.items():
-            with located(name):
-                self._base[name] = as_scenario(job)
-        self._edits: dict[str, dict[str, object]] = {name: {} for name in jobs}
-        self.order = [] if order is None else list(order)
-        self.has_preview = runs > PREVIEW_RUNS
-        names = list(jobs)
-        firsts = {"by deadline": None} | {f"{name} first": name for name in names}
+            self.order = [] if order is None else list(order)
+            refuse([unknown(name, map(str, drafts), "job") for name in self.order if name not in drafts])
+        self._drafts, self._runs, self._first_order = drafts, runs, self.order
+        self._job = next(iter(drafts))
+        self.draft, self.has_preview = drafts[self._job], runs > PREVIEW_RUNS
+        firsts = {"by deadline": None} | {f"{name} first": name for name in drafts}
+        self._entries = _entries([draft.base for draft in drafts.values()])
         controls: dict[str, Control] = {
-            "job": Choice("Job", {str(name): name for name in names}, names[0]),
-            **{name: _entry(name, list(self._base.values())) for name in _FIELDS},
+            "job": Choice("Job", {str(name): name for name in drafts}, self._job),
             "order": Choice("Order", firsts, next(iter(self.order), None)),
         }
-        super().__init__(controls)
+        super().__init__(controls | self._entries)
+        self._choose(self._job)
 
     @property
     def scenarios(self) -> dict[str, Scenario]:
         scenarios = {}
-        for name, s in self._base.items():
+        for name, draft in self._drafts.items():
             with located(name):
-                scenarios[name] = s.replace(**self._edits[name])
+                scenarios[name] = draft.scenario
         return scenarios
-
-    @property
-    def scenario(self) -> Scenario:
-        return self.scenarios[self.controls["job"].value]
 
     @property
     def plan(self) -> "Plan":
@@ -76,13 +87,35 @@ class PlanExplorer(Explorer):
         return self._planned(tuple(self.scenarios.items()), tuple(self.order), runs)
 
     def changed(self, name: str, value: object) -> None:
-        job, first = self.controls["job"].value, self.controls["order"].value
         if name == "job":
-            self.follow({field: getattr(self._base[job], field) for field in _FIELDS} | self._edits[job])
+            self._choose(self.controls["job"].value)
         elif name == "order":
+            first = self.controls["order"].value
             self.order = [] if first is None else list(dict.fromkeys([first, *self.order]))
         else:
-            self._edits[job][name] = value
+            self.draft.change(name, value)
+
+    def _choose(self, job: str) -> None:
+        if job not in self._drafts:
+            raise InputError(unknown(job, map(str, self._drafts), "job"))
+        self._job, self.draft = job, self._drafts[job]
+        self.changes, self.file_name.value = self.draft.changes, self.draft.file.name
+        self.follow_draft()
+        self.put_first(
+            ["job", "order", *(name for name in lacking(self.draft.base) if name in self.controls)]
+        )
+
+    def follow_draft(self) -> None:
+        self.show_values({name: value_in(self.draft.base, name) for name in self._entries} | self.changes)
+
+    def note_on_saving(self) -> str:
+        note = ""
+        unsaved = [name for name, draft in self._drafts.items() if draft.has_unsaved_changes]
+        if unsaved:
+            note += f" Not saved yet: {listed(unsaved)}. Choose each under Job, and save it."
+        if self.order != self._first_order:
+            note += f" No file holds the order; put order = {self.order!r} in the notebook."
+        return note
 
     def make_chart(self) -> Chart:
         return plot.plan(self.plan)
@@ -91,8 +124,7 @@ class PlanExplorer(Explorer):
         return plot.plan(self._plan(PREVIEW_RUNS))
 
     def note_on(self, name: str) -> str:
-        job = self.controls["job"].value
-        return f"{job}: {self.plan.rows[job].reason}" if name == "job" else ""
+        return f"{self._job}: {self.plan.rows[self._job].reason}" if name == "job" else ""
 
 
 def plan(
@@ -109,4 +141,4 @@ def plan(
     """
     from ..deadline.forecasts import RUNS, checked_runs
 
-    return PlanExplorer(scenarios, order, checked_runs(RUNS if runs is None else runs))
+    return PlanExplorer(_drafts(scenarios, save_to), order, checked_runs(RUNS if runs is None else runs))
