@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from ..basics import decimals
@@ -33,9 +34,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def column(self, name: str) -> pd.Series:
-        if (self.frame.columns == name).sum() > 1:
-            raise InputError(f"several columns are headed {name!r}")
-        return self.frame[name]
+        column: pd.Series | pd.DataFrame = self.frame[name]
+        if isinstance(column, pd.DataFrame):
+            raise InputError(f"several columns are headed {name!r}; keep one, or rename the others")
+        return column
 
     def unambiguous(self, name: str, *, whole: bool = False) -> pd.Series:
         """The column, with any `1,500` or `1.500` rewritten as the numbers around it show it to be meant.
@@ -86,7 +88,7 @@ class Table:
         try:
             codes, distinct = pd.factorize(column)
         except TypeError:
-            raise InputError(f"{name}: holds nested values") from None
+            raise InputError(f"{name}: holds nested values, where each row needs a single one") from None
         # A blank's code is -1, which picks the spare value at the end.
         values = np.full(len(distinct) + 1, np.nan if numeric else None)
         problems = []
@@ -123,8 +125,13 @@ class Table:
         raise InputError(f"row {column.index[first]}, {name}: {decimals.ambiguous(numeral)}")
 
 
+def matches(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    """Which cells of text show the pattern. Arrow is asked directly, as pandas parses it anew each time."""
+    return np.asarray(pc.match_substring_regex(pa.array(cells), pattern).fill_null(False))
+
+
 def _holds(cells: pd.Series, numeral: str) -> NDArray[np.bool_]:
-    return cells.str.contains(_BEFORE + numeral + _AFTER).to_numpy(bool)
+    return matches(cells, _BEFORE + numeral + _AFTER)
 
 
 def _with_two_readings(cells: pd.Series) -> NDArray[np.bool_]:
@@ -138,6 +145,6 @@ def _marks_shown(cells: pd.Series) -> set[str]:
     """The decimal marks of the cells that can be read in only one way."""
     if cells.dtype != "str":
         return set()
-    cells = cells[cells.str.contains(_BEFORE + r"\d+[.,]\d")]
+    cells = cells[matches(cells, _BEFORE + r"\d+[.,]\d")]
     point, comma = (_holds(cells, decimals.WRITTEN_WITH[mark]) for mark in ".,")
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}

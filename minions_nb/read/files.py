@@ -63,7 +63,7 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
         counts = Counter(key for key, _ in pairs)
-        raise InputError(f"given twice: {listed(key for key in counts if counts[key] > 1)}")
+        raise InputError(f"given twice: {listed(key for key in counts if counts[key] > 1)}; keep one of each")
     return record
 
 

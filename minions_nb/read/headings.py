@@ -288,32 +288,14 @@ DOUBTS = (
 )
 
 # Words that add nothing to a heading.
-FILLERS = frozenset({"of", "in", "the", "for", "on"})
+FILLERS = {"of", "in", "the", "for", "on"}
 # Parts of a JSON reply that only group a host's own fields.
-SECTIONS = frozenset(
-    [
-        "general",
-        "spec",
-        "host",
-        "hosts",
-        "hardware",
-        "hardware_overview",
-        "hardware_information",
-        "network",
-        "computer",
-        "device",
-        "attributes",
-        "machine_info",
-        "system_info",
-        "columns",
-        "data",
-        "details",
-    ]
-)
+SECTIONS = {"general", "spec", "host", "hosts", "hardware", "hardware_overview", "hardware_information"}
+SECTIONS |= {"network", "computer", "device", "attributes", "machine_info", "system_info"}
+SECTIONS |= {"columns", "data", "details"}
 # Fields that mean nothing without their section: `mdm.name` is not the host's.
-VAGUE_FIELDS = frozenset(
-    ["name", "display_name", "count", "type", "kind", "model", "version", "platform", "device", "mac"]
-)
+VAGUE_FIELDS = {"name", "display_name", "count", "type", "kind", "model", "version", "platform"}
+VAGUE_FIELDS |= {"device", "mac"}
 # Intune's export states no unit here. It is used only where the numbers are too large for GB.
 UNSTATED_UNITS = {"free_storage": "MB"}
 # Disks as they are sold. A column with only these holds whole disks, not what is free on them.

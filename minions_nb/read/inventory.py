@@ -1,6 +1,6 @@
 """Device-management exports and typed sheets, read into one shape: a row per Mac."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from .cells import Table
 from .files import PathLike, as_path, decode, parse_json, read_bytes
 from .headings import COLUMNS
 from .machines import Machines
-from .matching import NOT_USED, Columns, Source, is_heading, match
+from .matching import NOT_USED, Columns, Sources, is_heading, match
 from .memory import DERIVED_COLUMNS, GIB, numbers, with_available_memory
 from .parsers import parse_columns
 from .readings import noted
@@ -23,7 +23,6 @@ from .rows import check_hosts, one_mac_each
 from .table import from_frame, from_records, key, read_table
 
 MOST_BYTES = 200_000_000
-_MOST_NAMED = 8  # in a note
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "reserve_bytes": {"kind": units.INSTALLED_MEMORY, "most": 2**60},
@@ -77,11 +76,8 @@ def _read(path: Path, columns: Columns, sheet: str | None) -> Table:
         return Table(from_records(rows).frame.set_axis([file.name for file in files]))
 
     def unwrap(document: Any) -> Any:
-        return (
-            [_profile(path, document)]
-            if isinstance(document, dict) and "SPHardwareDataType" in document
-            else document
-        )
+        is_profile = isinstance(document, dict) and "SPHardwareDataType" in document
+        return [_profile(path, document)] if is_profile else document
 
     named = {key(name) for pair in columns.items() for name in pair if name}
     return read_table(
@@ -116,10 +112,20 @@ def _with_boot_volumes(table: Table) -> Table:
     return replace(table, frame=frame)
 
 
-def _check_sources(table: Table, sources: dict[str, list[Source]]) -> None:
-    needed = ["host"] if "available_memory_bytes" in sources else ["host", "memory_bytes"]
-    absent = "no {0} column among {1}; name it with columns={{{0!r}: ...}}"
-    refuse([absent.format(name, listed(table.frame.columns, 20)) for name in needed if name not in sources])
+def _with_host(table: Table, sources: Sources) -> Sources:
+    """With no names, a serial number names a Mac, and a model or a chip names a row of like Macs."""
+    naming = ("host", "serial", "model", "chip") if "quantity" in sources else ("host", "serial")
+    host = next((sources[name] for name in naming if name in sources), [])
+    has_memory = "memory_bytes" in sources or "available_memory_bytes" in sources
+    headings = listed(table.frame.columns, 20)
+    refuse(
+        [
+            f"no {name} column among {headings}; name it with columns={{{name!r}: ...}}"
+            for name, is_there in (("host", host), ("memory_bytes", has_memory))
+            if not is_there
+        ]
+    )
+    return sources | {"host": host}
 
 
 def _clear_odd_memory(table: Table, fleet: pd.DataFrame, machines: Machines) -> list[str]:
@@ -155,10 +161,29 @@ def _left_out_notes(fleet: pd.DataFrame, machines: Machines) -> list[str]:
     reasons["Left out unless they have the model (unknown disk)"] = unknown_disks
     notes = []
     for words, rows in reasons.items():
-        if len(positions := np.flatnonzero(rows)):
-            more = f" and {len(positions) - _MOST_NAMED:,} more" if len(positions) > _MOST_NAMED else ""
-            notes.append(f"{words}: {', '.join(fleet['host'].iloc[positions[:_MOST_NAMED]])}{more}.")
+        if rows.any():
+            notes.append(f"{words}: {listed(fleet['host'][rows].tolist())}.")
     return notes
+
+
+def _own_columns(sources: Sources, columns: Columns) -> Sources:
+    """The columns that get our headings. Evidence keeps its own, unless the user had to say what it is."""
+    named = {key(text) for pair in columns.items() for text in pair if text}
+    return {
+        name: found
+        for name, found in sources.items()
+        if name not in ("host", "quantity")
+        and (not COLUMNS[name].describes or key(found[0].heading) in named)
+    }
+
+
+def _consumed(sources: Sources, names: Collection[str]) -> set[str]:
+    """The headings that these columns take the place of."""
+    return {
+        source.heading
+        for name in names
+        for source in (sources[name][:1] if COLUMNS[name].keeps_spares else sources[name])
+    }
 
 
 def _as_fleet(
@@ -167,41 +192,19 @@ def _as_fleet(
     check_hosts(len(table.frame))
     table = _with_boot_volumes(table)
     sources, passed_over = match(table, columns)
-    taken = {source.heading: name for name in sources for source in sources[name]}
-    # With no names, a serial number names a Mac, and a model or a chip names a row of like Macs.
-    stand_ins = ("serial", "model", "chip") if "quantity" in sources else ("serial",)
-    if stand_in := next((sources[name] for name in stand_ins if name in sources), None):
-        sources.setdefault("host", stand_in)
-    _check_sources(table, sources)
-    table, names, notes = one_mac_each(table, sources)
-    # Evidence keeps its own heading, unless the user had to say what it is.
-    mapped = {key(text) for pair in columns.items() for text in pair if text}
-    ours = {
-        name: found
-        for name, found in sources.items()
-        if name not in ("host", "quantity")
-        and (not COLUMNS[name].describes or key(found[0].heading) in mapped)
-    }
-    consumed = {
-        heading
-        for heading, name in taken.items()
-        if name == "quantity"
-        or (
-            name in ("host", *ours)
-            and (heading == sources[name][0].heading or not COLUMNS[name].keeps_spares)
-        )
-    }
-    others = _others(table, consumed, passed_over)
+    table, names, notes = one_mac_each(table, _with_host(table, sources))
+    ours = _own_columns(sources, columns)
+    others = _others(table, _consumed(sources, sources.keys() & {"host", "quantity", *ours}), passed_over)
     fleet = pd.DataFrame({"host": names.array, **parse_columns(table, ours), **others})
     machines = Machines(fleet)
     if machines.have_unknown_chips.all():
         fleet["chip"] = "unknown"  # a saved scenario would lose columns that have only blanks
     notes += _clear_odd_memory(table, fleet, machines)
-    fleet = _in_order(
-        with_available_memory(fleet, settings, machines.macos_version, table.rows), list(others)
-    )
+    values = with_available_memory(fleet, settings, machines.macos_version, table.rows)
+    fleet = _in_order(values, list(others))
     if earlier is not None and "reading" in earlier.attrs and fleet.equals(earlier):
         return noted(fleet, **earlier.attrs["reading"])
+    taken = {source.heading: name for name in sources for source in sources[name]}
     unused = [heading for heading in table.frame.columns if heading not in taken]
     taken = {heading: name for heading, name in taken.items() if name not in DERIVED_COLUMNS}
     return noted(fleet, taken, unused, [*table.notes, *notes, *_left_out_notes(fleet, machines)])

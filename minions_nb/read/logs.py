@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,10 +28,8 @@ from .times import Times, read_times
 LogLike = PathLike | pd.DataFrame | Mapping[str, object]
 LOCAL = "local"  # as a log's zone: each Mac wrote the time on its own clock
 
-_BEFORE, _AFTER = (
-    "(?:(?:task|job|free|idle|available|time)_)?",
-    "(?:_(?:at|on|time|date|datetime|timestamp|ts))*",
-)
+_BEFORE = "(?:(?:task|job|free|idle|available|time)_)?"
+_AFTER = "(?:_(?:at|on|time|date|datetime|timestamp|ts))*"
 _UNIT = f"(?:_(?:unix|epoch|utc))?(?:_in)?(?:_(?:{'|'.join(units.SECONDS)}|millis))?"
 _HEADINGS = {
     "host": f"(?:{'|'.join(COLUMNS['host'].headings.split())}|host|worker|executor|node)(?:_name|_id)?",
@@ -140,6 +138,7 @@ def _table(source: LogLike, named: dict[str, str | None], sheet: str | None) -> 
         return _table(file, named, sheet)
 
 
+@lru_cache(maxsize=4096)
 def _meaning(heading: str) -> str | None:
     return next((name for name, pattern in _HEADINGS.items() if re.fullmatch(pattern, key(heading))), None)
 
@@ -205,7 +204,7 @@ def _begun(table: Table, found: dict[str, str]) -> tuple[Table, Flags]:
     notes = [f"Not counted, as {why}: {table.rows(rows)}." for why, rows in kinds if rows.any()]
     is_done, frame = ~(is_open | failed), table.frame
     if not is_done.any():
-        raise InputError("no row is finished")
+        raise InputError("no row is finished, so there is nothing to measure")
     if not is_done.all():
         begun = is_done | ~(_is_blank(frame[found["start"]]) | frame[found["host"]].isna().to_numpy())
         frame, is_done = frame[begun], is_done[begun]
@@ -227,8 +226,8 @@ def _times(
     if cells.dtype == object:
         cells = cells.infer_objects()
     both = Table(cells.to_frame(heading), table.delimiter)
-    is_offset = bool(zone and zone.startswith(("UTC+", "UTC-")))
-    times = read_times(both, [heading], unit, zone[3:] if zone and is_offset else zone, day_first)
+    # pandas writes a fixed offset with no UTC before it.
+    times = read_times(both, [heading], unit, zone and re.sub("^UTC(?=.)", "", zone), day_first)
     end_nanoseconds = times.nanoseconds[: len(starts)].copy()
     end_nanoseconds[has_end] = times.nanoseconds[len(starts) :]
     times = times._replace(nanoseconds=times.nanoseconds[: len(starts)])
@@ -261,7 +260,7 @@ def _records(table: Table, name: str | None, is_done: Flags) -> Floats:
 def _in_order(table: Table, found: dict[str, str], is_done: Flags, starts: Times, ends: Integers) -> Log:
     codes, distinct = pd.factorize(table.column(found["host"]))
     if (codes < 0).any():
-        raise InputError(f"{table.rows(codes < 0)}: no host")
+        raise InputError(f"{table.rows(codes < 0)}: no host is named")
     spellings = pd.Series(distinct).astype("str").str.strip()
     same, _ = pd.factorize(spellings.str.casefold())
     host = same.astype(np.min_scalar_type(len(same)))[codes]  # small integers sort fastest

@@ -44,6 +44,9 @@ class Source(NamedTuple):
     unit: str | None
 
 
+Sources = dict[str, list[Source]]  # for each of our columns, its headings with the best first
+
+
 class _Reading(NamedTuple):
     """What a heading's words allow: the columns that it fills with their ranks, and the doubts it raises."""
 
@@ -135,7 +138,7 @@ def meaning(frame: pd.DataFrame, heading: str) -> tuple[str, int] | None:
     return None
 
 
-def _chosen(headings: list[str], columns: Columns) -> tuple[dict[str, list[Source]], set[str]]:
+def _chosen(headings: list[str], columns: Columns) -> tuple[Sources, set[str]]:
     """What the user said: the source of some of our columns, and the headings not to use."""
     by_key = {key(heading): heading for heading in headings}
 
@@ -149,10 +152,10 @@ def _chosen(headings: list[str], columns: Columns) -> tuple[dict[str, list[Sourc
                 raise InputError(f"columns: {ours!r} is not among {listed(headings, 20)}")
             declined.add(heading)
             continue
-        if not find(theirs) or (
-            find(ours) and (not is_heading(ours) or theirs in COLUMNS) and ours not in COLUMNS
-        ):
-            ours, theirs = theirs, ours  # written as for DataFrame.rename
+        # A pair may also be written the other way round, as for DataFrame.rename.
+        is_theirs_first = find(ours) and ours not in COLUMNS and (theirs in COLUMNS or not is_heading(ours))
+        if is_theirs_first or not find(theirs):
+            ours, theirs = theirs, ours
         if (heading := find(theirs)) is None:
             raise InputError(f"columns: neither {ours!r} nor {theirs!r} is among {listed(headings, 20)}")
         if not is_heading(ours):
@@ -189,7 +192,7 @@ def _question(table: Table, heading: str, filled: set[str]) -> str | None:
     return None
 
 
-def match(table: Table, columns: Columns) -> tuple[dict[str, list[Source]], set[str]]:
+def match(table: Table, columns: Columns) -> tuple[Sources, set[str]]:
     """For each of our columns, its sources, best first; and the headings that `columns` passes over."""
     frame, headings = table.frame, list(dict.fromkeys(table.frame.columns))
     chosen, passed_over = _chosen(headings, columns)

@@ -30,7 +30,10 @@ _SIZE_OF_A_MESSAGE = re.compile(
     r"(?:^|_)(?:input|output|prompt|context|text|content|body|payload|file|request|response)_(?:size|len|length)"
 )
 _SCALES = {"k": 1e3, "thousand": 1e3, "thousands": 1e3, "million": 1e6, "millions": 1e6}
-_A_NUMBER = r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ %]*"  # digits, and any unit
+_A_NUMBER = re.compile(r"[-+(<>~]?[\d.,\s'\xa0]+([eE][-+]?\d+)?\s*[\w/ %]*", re.ASCII)  # and any unit
+_A_SUM = re.compile(r"_sum\b")
+_A_RATE = re.compile(r"\d.*(?:/|p[smh]$|\bper\b)")
+_SIGN_OR_FRACTION = re.compile(r"^-|[.,](?!0+$|\d{3}\b)")
 # One rate or increase of one metric, which may be summed. Anything more can change its unit.
 _GROUPING = r"(?:(?:by|without)\([^()]*\))?"
 _PLAIN_QUERY = re.compile(
@@ -79,7 +82,7 @@ def may_count_records(heading: str, cells: pd.Series) -> bool:
     if is_other_measure(heading) or _SIZE_OF_A_MESSAGE.search(name) or _NOT_COUNTS & set(name.split("_")):
         return False
     distinct = pd.Series(cells.dropna().unique())
-    if _sample(distinct).str.contains(r"^-|[.,](?!0+$|\d{3}\b)").any():  # a sign or a fraction
+    if any(map(_SIGN_OR_FRACTION.search, _sample(distinct))):
         return False
     numbers = pd.to_numeric(distinct, errors="coerce")
     numbers_the_rows = len(distinct) == len(cells) > 2 and (numbers.diff().iloc[1:] == 1).all()
@@ -89,13 +92,14 @@ def may_count_records(heading: str, cells: pd.Series) -> bool:
 def is_numeric(heading: str, cells: pd.Series) -> bool:
     if cells.dtype.kind in "bmM":
         return False
-    numbers = _sample(cells).str.fullmatch(_A_NUMBER)
-    return bool(numbers.mean() > 0.5 or (is_value_heading(heading) and (numbers.empty or numbers.any())))
+    sample = _sample(cells)
+    numbers = sum(bool(_A_NUMBER.fullmatch(text)) for text in sample)
+    return 2 * numbers > len(sample) or (is_value_heading(heading) and (not sample or numbers > 0))
 
 
 def holds_rates(cells: pd.Series) -> bool:
     """Whether the cells carry a unit of their own, such as req/s."""
-    return cells.dtype.kind == "O" and bool(_sample(cells).str.contains(r"\d.*(?:/|p[smh]$|\bper\b)").any())
+    return cells.dtype.kind == "O" and any(map(_A_RATE.search, _sample(cells)))
 
 
 def stated_meaning(heading: str, cells: pd.Series) -> Meaning:
@@ -130,10 +134,11 @@ def may_be_running_total(numbers: NDArray[np.float64]) -> bool:
     return bool(creeps or (len(numbers) > 2 and seldom_resets))
 
 
-def _sample(cells: pd.Series) -> "pd.Series[str]":
+def _sample(cells: pd.Series) -> list[str]:
+    """Up to 200 of the cells that hold a value, as text, from all through the column."""
     filled = cells.dropna() if cells.hasnans else cells
-    sample = filled.iloc[np.arange(0, len(filled), 1 + len(filled) // 200)].astype("str")
-    return sample[~sample.str.fullmatch(NO_VALUE)]
+    texts = map(str, filled.iloc[np.arange(0, len(filled), 1 + len(filled) // 200)].tolist())
+    return [text for text in texts if not NO_VALUE.fullmatch(text)]
 
 
 def _unlabelled(heading: str) -> str:
@@ -142,9 +147,7 @@ def _unlabelled(heading: str) -> str:
 
 def _measured_words(heading: str) -> list[str]:
     text = _unlabelled(heading)
-    if re.search(r"_(seconds|milliseconds|duration|latency)_count\b", text) and not re.search(
-        r"_sum\b", text
-    ):
+    if re.search(r"_(seconds|milliseconds|duration|latency)_count\b", text) and not _A_SUM.search(text):
         return []  # a histogram's count is a number of requests
     return key(re.split(r"\bper\b|_per_", text)[0]).split("_")
 

@@ -66,22 +66,33 @@ def _stated(fleet: pd.DataFrame, column: str) -> Floats:
 
 def _fleet_wide(fleet: pd.DataFrame, settings: Mapping[str, float]) -> tuple[Floats, Floats, Floats]:
     """The reserve, GPU limit and GPU fraction: as set now, or else as the fleet was last read."""
-    now = {
-        name: np.full(len(fleet), settings.get(name, np.nan), float)
-        for name in ("reserve_bytes", "gpu_limit_bytes", "gpu_fraction")
-    }
-    earlier = {name: numbers(fleet, f"derived_{name}") for name in now}
-    for name, column in (
-        ("reserve_bytes",) * 2,
-        ("gpu_limit_bytes",) * 2,
-        ("gpu_fraction", "gpu_limit_bytes"),
-    ):
-        # A cell that the user has cleared returns to the default.
-        earlier[name] = np.where(np.isnan(numbers(fleet, column)), np.nan, earlier[name])
-    gpu = now if settings.keys() & {"gpu_limit_bytes", "gpu_fraction"} else earlier
-    by_fraction = np.floor(numbers(fleet, "memory_bytes") * gpu["gpu_fraction"])
-    limit_bytes = filled(by_fraction, np.where(gpu["gpu_limit_bytes"] > 0, gpu["gpu_limit_bytes"], np.nan))
-    return filled(now["reserve_bytes"], earlier["reserve_bytes"]), limit_bytes, gpu["gpu_fraction"]
+
+    def setting(name: str) -> Floats:
+        return np.full(len(fleet), settings.get(name, np.nan), float)
+
+    def earlier(name: str, column: str) -> Floats:
+        """A cell that the user has cleared returns to the default."""
+        return np.where(np.isnan(numbers(fleet, column)), np.nan, numbers(fleet, f"derived_{name}"))
+
+    reserve_bytes = filled(setting("reserve_bytes"), earlier("reserve_bytes", "reserve_bytes"))
+    if "gpu_limit_bytes" in settings or "gpu_fraction" in settings:
+        limit_bytes, fraction = setting("gpu_limit_bytes"), setting("gpu_fraction")
+    else:
+        limit_bytes = earlier("gpu_limit_bytes", "gpu_limit_bytes")
+        fraction = earlier("gpu_fraction", "gpu_limit_bytes")
+    by_fraction = np.floor(numbers(fleet, "memory_bytes") * fraction)
+    return reserve_bytes, filled(by_fraction, np.where(limit_bytes > 0, limit_bytes, np.nan)), fraction
+
+
+def _check_settings(settings: Mapping[str, float], takes_reserve: Flags, takes_limit: Flags) -> None:
+    if settings.get("gpu_limit_bytes") and "gpu_fraction" in settings:
+        raise InputError("give gpu_limit_bytes or gpu_fraction, not both")
+    for name in settings:
+        if not (takes_reserve if name == "reserve_bytes" else takes_limit).any():
+            raise InputError(
+                f"{name} would change nothing, because every host has its own figure for it or for "
+                "available memory; change or drop that column"
+            )
 
 
 def with_available_memory(
@@ -91,8 +102,6 @@ def with_available_memory(
     name_rows: Callable[[Flags], str],
 ) -> dict[str, object]:
     """The fleet's columns, with available memory filled in. A host's own figures win over `settings`."""
-    if settings.get("gpu_limit_bytes") and "gpu_fraction" in settings:
-        raise InputError("give gpu_limit_bytes or gpu_fraction, not both")
     installed = numbers(fleet, "memory_bytes")
     own_available, own_reserve, own_limit = (
         _stated(fleet, name) for name in ("available_memory_bytes", "reserve_bytes", "gpu_limit_bytes")
@@ -112,12 +121,7 @@ def with_available_memory(
 
     takes_reserve = ~states_available & np.isnan(own_reserve)
     takes_limit = ~states_available & np.isnan(own_limit)
-    for name in settings:
-        if not (takes_reserve if name == "reserve_bytes" else takes_limit).any():
-            raise InputError(
-                f"{name} would change nothing, because every host has its own figure for it or for "
-                "available memory; change or drop that column"
-            )
+    _check_settings(settings, takes_reserve, takes_limit)
     reserve, limit, fraction = _fleet_wide(fleet, settings)
     reserve = np.where(takes_reserve, reserve, np.nan)
     limit = np.where(takes_limit, limit, np.nan)

@@ -14,9 +14,9 @@ from ..basics.errors import InputError
 from ..basics.fields import Field
 from ..basics.schedules import checked_schedule
 from ..basics.zones import checked_zone
-from .cells import NO_VALUE, Table
+from .cells import NO_VALUE, Table, matches
 from .headings import COLUMNS, UNSTATED_UNITS
-from .matching import Source
+from .matching import Source, Sources
 from .memory import GIB, filled
 from .table import key
 
@@ -52,6 +52,11 @@ _OF_THE_WHOLE = re.compile(
 
 def _is_unreported(cell: object) -> bool:
     return bool(_NOT_REPORTED.fullmatch(str(cell)))
+
+
+def _reported(table: Table, source: Source, parse: Callable[[object], float]) -> Floats:
+    """Each cell as a number, and NaN where it is blank or says that nothing was reported."""
+    return table.parsed(source.heading, lambda cell: np.nan if _is_unreported(cell) else parse(cell))
 
 
 def _size_bytes(cell: object, unit: str | None, kind: units.Kind) -> float:
@@ -182,17 +187,17 @@ def _disks(table: Table, sources: list[Source]) -> Floats:
     return np.full(len(free_bytes), -1.0) if np.isnan(free_bytes).all() else free_bytes
 
 
-def text(cell: object) -> str:
+def _text(cell: object) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
 
 
 def texts(
-    table: Table, sources: list[Source], parse: Callable[[object], str | None] = text
+    table: Table, sources: list[Source], parse: Callable[[object], str | None] = _text
 ) -> pd.api.extensions.ExtensionArray:
     """The first heading's text. A blank hostname falls back on the computer name."""
     column = table.column(sources[0].heading)
     cells: pd.api.extensions.ExtensionArray = column.array
-    if parse is not text or column.dtype != "str":
+    if parse is not _text or column.dtype != "str":
         codes, distinct = pd.factorize(column.astype("str") if column.dtype == object else column)
         try:
             cells = pd.array([parse(cell) for cell in distinct.tolist()], "str").take(codes, allow_fill=True)
@@ -206,11 +211,11 @@ def texts(
 
 def known_texts(table: Table, sources: list[Source]) -> "pd.Series[str]":
     """The same, where a cell such as `N/A` or 0 counts as blank."""
-    known = pd.Series(None, range(len(table.frame)), "str")
-    for source in sources:
-        cells = pd.Series(texts(table, [source]))
-        known = known.fillna(cells.mask(cells.str.fullmatch(f"{_NOT_REPORTED.pattern}|0", na=False)))
-    return known
+    cells = pd.Series(texts(table, sources[:1]))
+    distinct = pd.Series(cells.unique())
+    if (unknown := matches(distinct, f"^(?:{_NOT_REPORTED.pattern}|0)$")).any():
+        cells = cells.mask(cells.isin(distinct[unknown]))
+    return cells.fillna(known_texts(table, sources[1:])) if sources[1:] and cells.hasnans else cells
 
 
 def _schedules(table: Table, sources: list[Source]) -> Values:
@@ -223,9 +228,7 @@ def _schedules(table: Table, sources: list[Source]) -> Values:
 
 
 def _cores(cell: object) -> float:
-    if _is_unreported(cell):
-        return np.nan
-    return _CORES.number(re.sub(r"(?i)^(?:proc )?(\d+)(?::| \(|[ -]cores?).*", r"\1", text(cell))) or np.nan
+    return _CORES.number(re.sub(r"(?i)^(?:proc )?(\d+)(?::| \(|[ -]cores?).*", r"\1", _text(cell))) or np.nan
 
 
 def _models(table: Table, sources: list[Source]) -> Values:
@@ -236,33 +239,32 @@ def _models(table: Table, sources: list[Source]) -> Values:
     return [models or () for models in table.parsed(sources[0].heading, names, numeric=False)]
 
 
+def _is_time_per_record(words: list[str]) -> bool:
+    """`sec per record` and `latency per doc` are, and `records per sec` is not."""
+    if "per" not in words or any(word == "per" and after in units.SECONDS for word, after in pairwise(words)):
+        return False
+    return words[0] in ("time", "latency") or words[words.index("per") - 1] in units.SECONDS
+
+
 def _rate(table: Table, source: Source) -> Floats:
     """A bare number is per second, unless its heading names another period, or the time for one record."""
     words = key(source.heading.replace("/", " per ")).split("_")
-    stated = next((word for word in reversed(words) if word in units.SECONDS), None)
-    period = stated or "s"
-    is_time = "per" in words and (
-        words[0] in ("time", "latency") or words[words.index("per") - 1] in units.SECONDS
-    )
-    is_time = is_time and not any(a == "per" and b in units.SECONDS for a, b in pairwise(words))
+    stated_seconds = next((float(units.SECONDS[w]) for w in reversed(words) if w in units.SECONDS), None)
+    is_time = _is_time_per_record(words)
 
     def per_second(cell: object) -> float:
-        if _is_unreported(cell):
-            return np.nan
-        if is_time:
-            if not units.is_numeral(str(cell)):
-                return 1 / _SECONDS.number(cell)
-            if not stated:
-                raise InputError(f"{cell} has no unit; write one such as ms in the cell or the heading")
-            return 1 / (_SECONDS.number(cell) * float(units.SECONDS[period]))
-        is_bare = period != "s" and units.is_numeral(str(cell))
-        return _RATE.number(cell) / (float(units.SECONDS[period]) if is_bare else 1)
+        unit_seconds = stated_seconds if units.is_numeral(str(cell)) else 1
+        if not is_time:
+            return _RATE.number(cell) / (unit_seconds or 1)
+        if unit_seconds is None:
+            raise InputError(f"{cell} has no unit; write one such as ms in the cell or the heading")
+        return 1 / (_SECONDS.number(cell) * unit_seconds)
 
-    return table.parsed(source.heading, per_second)
+    return _reported(table, source, per_second)
 
 
 def _token_rate(table: Table, source: Source) -> Floats:
-    return table.parsed(source.heading, _TOKEN_RATE.number)
+    return _reported(table, source, _TOKEN_RATE.number)
 
 
 def _link(table: Table, source: Source) -> Floats:
@@ -270,8 +272,6 @@ def _link(table: Table, source: Source) -> Floats:
     stated = _LINK_UNIT.search(source.heading)
 
     def bytes_per_second(cell: object) -> float:
-        if _is_unreported(cell):
-            return np.nan
         if not units.is_numeral(str(cell)):
             return _LINK.number(cell)
         if not stated:
@@ -279,7 +279,7 @@ def _link(table: Table, source: Source) -> Floats:
         unit = stated[1] + ("ps" if stated[2].lower() == "ps" else "/s")
         return _LINK.number(units.AMOUNT.parse(cell) * units.LINK.parse(f"1 {unit}"))
 
-    return table.parsed(source.heading, bytes_per_second)
+    return _reported(table, source, bytes_per_second)
 
 
 def _attendance(table: Table, source: Source) -> Floats:
@@ -295,7 +295,7 @@ def _zone(cell: object) -> str | None:
 
 
 def _first(parse: Callable[[object], float]) -> Parser:
-    return lambda table, sources: table.parsed(sources[0].heading, parse)
+    return lambda table, sources: _reported(table, sources[0], parse)
 
 
 PARSERS: dict[str, Parser] = {
@@ -315,7 +315,7 @@ PARSERS: dict[str, Parser] = {
 }
 
 
-def parse_columns(table: Table, sources: dict[str, list[Source]]) -> dict[str, Values]:
+def parse_columns(table: Table, sources: Sources) -> dict[str, Values]:
     values: dict[str, Values] = {}
     for name, found in sources.items():
         if name in ("reserve_bytes", "gpu_limit_bytes"):

@@ -11,7 +11,7 @@ from ..basics.arrays import Flags, Integers
 from ..basics.errors import InputError, listed
 from ..basics.fields import Field
 from .cells import Table
-from .matching import Source
+from .matching import Source, Sources
 from .memory import filled
 from .parsers import known_texts, texts
 
@@ -62,7 +62,7 @@ def _listed_before(names: "pd.Series[str]", serials: "pd.Series[str]") -> Flags:
     return (same_name | (is_real & serials.duplicated())).to_numpy()
 
 
-def one_mac_each(table: Table, sources: dict[str, list[Source]]) -> tuple[Table, "pd.Series[str]", list[str]]:
+def one_mac_each(table: Table, sources: Sources) -> tuple[Table, "pd.Series[str]", list[str]]:
     """The table with a row for each Mac, the Macs' names, and notes on what that changed."""
     names = pd.Series(texts(table, sources["host"]))
     if sources.keys().isdisjoint(("quantity", "serial")) and not names.hasnans and names.is_unique:

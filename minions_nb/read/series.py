@@ -73,9 +73,8 @@ def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str
         return names
     if choices.sum_series:
         stated = [name for name in names if stated_meaning(name, pd.Series()).kind]
-        if stated and (
-            others := [name for name in names if name not in stated and not is_value_heading(name)]
-        ):
+        others = [name for name in names if name not in stated and not is_value_heading(name)]
+        if stated and others:
             raise InputError(
                 f"{stated[0]!r} counts records and {others[0]!r} may not, so they are not added up; "
                 "pass column= with text that only the headings to add hold"
@@ -88,36 +87,46 @@ def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str
 
 
 def unstack(table: Table, times: Times, labels: list[str], choices: Choices, are_counts: bool) -> Stacks:
+    """The series that stand one under another, or the whole table as one."""
     order = np.argsort(times.nanoseconds, kind="stable")
     moments = pd.Series(times.nanoseconds[order])
     cells = table.frame[labels].iloc[order].astype("str").fillna("").reset_index(drop=True)
     varied = [name for name in labels if cells[name].nunique() > 1]
-    named = [name for name in varied if not _SERIES_WORDS.isdisjoint(key(name).split("_"))]
-    named = [name for name in named if cells[name].duplicated().any()]
+    named = [name for name in varied if _names_series(name, cells[name])]
     # Pods that are sampled at different moments repeat no time, but their rows take turns.
     take_turns = any((cells[name] != cells[name].shift()).sum() > cells[name].nunique() for name in named)
     if not (moments.duplicated().any() or take_turns or (named and choices.sum_series)):
         return Stacks([order])
     if are_counts and not named and is_uneven(times.nanoseconds):  # a log's requests may share a time
         return Stacks([order])
+    # The labels that tell the series apart are the first of these under which no time is repeated.
     candidates = [named, *([name] for name in varied), varied]
     by = next((by for by in candidates if by and not cells[by].assign(_=moments).duplicated().any()), [])
-    if choices.sum_series:
-        keys = [cells[name] for name in by] or [moments.groupby(moments).cumcount()]
-        groups = moments.groupby(keys).indices
-        names = tuple(str(group) for group in groups) if by else ()
-        return Stacks([order[rows] for rows in groups.values()], bool(by), names)
+    if not choices.sum_series:
+        raise InputError(_ask_which_series(table, times, cells[by], choices))
+    keys = [cells[name] for name in by] or [moments.groupby(moments).cumcount()]
+    groups = moments.groupby(keys).indices
+    names = tuple(str(group) for group in groups) if by else ()
+    return Stacks([order[rows] for rows in groups.values()], bool(by), names)
+
+
+def _names_series(heading: str, cells: pd.Series) -> bool:
+    return not _SERIES_WORDS.isdisjoint(key(heading).split("_")) and not cells.is_unique
+
+
+def _ask_which_series(table: Table, times: Times, labels: pd.DataFrame, choices: Choices) -> str:
     offers = [_ASK_SUM]
     if choices.may_be_log and not is_sampled(times.nanoseconds):
         offers.insert(0, ASK_REQUESTS)
-    if by:
-        offers.append(choices.ask_column(cells[by[0]].unique()))
-        raise InputError(f"holds a series for each {listed(by)}; pass {', or '.join(offers)}")
-    repeated = moments[moments.duplicated()].to_numpy()
+    if len(labels.columns):
+        offers.append(choices.ask_column(labels.iloc[:, 0].unique()))
+        return f"holds a series for each {listed(labels.columns)}; pass {', or '.join(offers)}"
+    moments, uses = np.unique(times.nanoseconds, return_counts=True)
+    repeated = moments[uses > 1]
     if times.absolute and times.zone is None and np.all(repeated // _HOUR % 24 < 4):
         offers.insert(0, "timezone= if the clocks went back")
     rows = table.rows(times.nanoseconds == repeated[0])
-    raise InputError(f"{rows}: the same time is listed more than once; pass {', or '.join(offers)}")
+    return f"{rows}: the same time is listed more than once; pass {', or '.join(offers)}"
 
 
 def read_series(

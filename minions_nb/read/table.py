@@ -24,6 +24,7 @@ from .sheets import check_width, fill_merged, join_header, read_sheets
 from .totals import without_totals
 
 MOST_BYTES = 1_000_000_000
+_UNREADABLE = "not a readable table; is a quote left open?"
 _HEAD_ROWS = 60  # the header is looked for among these
 # Headings that start with a digit: a percentile, a status, an address, `2FA` or `5 min load`.
 _NUMBERED_HEADING = re.compile(
@@ -82,7 +83,7 @@ def from_frame(frame: pd.DataFrame) -> Table:
     frame = (frame.reset_index(named) if named else frame).rename(columns=str)
     for position in np.flatnonzero(frame.dtypes == "category").tolist():
         frame.isetitem(position, frame.iloc[:, position].astype(object).infer_objects().array)
-    return without_totals(_trimmed(frame))
+    return without_totals(Table(_trimmed(frame)))
 
 
 def from_records(document: object) -> Table:
@@ -100,7 +101,7 @@ def _records(
     frame = pd.DataFrame(rows, dtype=object).infer_objects()
     if any(dict in set(map(type, cells)) for _, cells in frame.items() if cells.dtype == object):
         frame = pd.json_normalize(list(map(dict, rows))).infer_objects()
-    return Table(_trimmed(frame.set_axis(range(1, len(frame) + 1))).frame, notes=notes)
+    return Table(_trimmed(frame.set_axis(range(1, len(frame) + 1))), notes=notes)
 
 
 def _parquet(content: bytes) -> Table:
@@ -144,17 +145,31 @@ def _workbook(content: bytes, is_heading: IsHeading, sheet: str | None) -> Table
 
 
 def _delimited(text: str, is_heading: IsHeading) -> Table:
-    head = text[:1_000_000]
-    stated = re.match(r'"?sep=(.)', head)
-    try:
-        samples = {
-            delimiter: list(
-                islice(csv.reader(io.StringIO(head, newline=""), delimiter=delimiter), _HEAD_ROWS)
-            )
-            for delimiter in (stated[1] if stated and stated[1].isascii() else ",;\t|")
-        }
-    except csv.Error as error:
-        raise InputError(f"not a readable table; is a quote left open? ({error})") from None
+    delimiter, rows = _first_rows(text[:1_000_000], is_heading)
+    score, header = _header_row(rows, is_heading)
+    if not score:
+        raise InputError("the file is empty")
+    width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
+    check_width(width)
+    cells = _split_rows(text, delimiter, width)
+    if '"' in text and text.count('"') % 2:
+        for _, column in cells.loc[header + 2 :].items():
+            if (spans_lines := column.str.contains("[\r\n]", na=False)).any():
+                raise InputError(f"row {spans_lines.idxmax()}: a quote is left open")
+    return _body_under_header(rows[header], header, cells, delimiter)
+
+
+def _first_rows(head: str, is_heading: IsHeading) -> tuple[str, list[list[str]]]:
+    """The delimiter that fits the start of a file best, and the first rows as it splits them."""
+    stated = re.match(r'"?sep=(.)', head)  # as Excel allows
+    lines = io.StringIO(head, newline="")
+    samples = {}
+    for delimiter in stated[1] if stated and stated[1].isascii() else ",;\t|":
+        lines.seek(0)
+        try:
+            samples[delimiter] = list(islice(csv.reader(lines, delimiter=delimiter), _HEAD_ROWS))
+        except csv.Error as error:
+            raise InputError(f"{_UNREADABLE} ({error})") from None
 
     def fit(delimiter: str) -> tuple[int, int, int]:
         """The better header wins, then the more rows that fill it, then the more columns."""
@@ -163,17 +178,7 @@ def _delimited(text: str, is_heading: IsHeading) -> Table:
         return score, sum(len(row) >= width > 1 for row in rows[header:]), width
 
     delimiter = max(samples, key=fit)
-    score, header = _header_row(rows := samples[delimiter], is_heading)
-    if not score:
-        raise InputError("the file is empty")
-    width = Counter(len(row) for row in rows[header:] if row).most_common(1)[0][0]
-    check_width(width)
-    cells = _split_rows(text, delimiter, width)
-    if text.count('"') % 2:
-        for _, column in cells.loc[header + 2 :].items():
-            if (spans_lines := column.str.contains("[\r\n]", na=False)).any():
-                raise InputError(f"row {spans_lines.idxmax()}: a quote is left open")
-    return _body_under_header(rows[header], header, cells, delimiter)
+    return delimiter, samples[delimiter]
 
 
 def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
@@ -191,7 +196,7 @@ def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
             pa.csv.ParseOptions(
                 delimiter=delimiter,
-                newlines_in_values=True,
+                newlines_in_values='"' in text,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
@@ -199,7 +204,7 @@ def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
         ).to_pandas()
         others = [next(csv.reader([row], delimiter=delimiter)) for row in ragged.values()]
     except (pa.ArrowException, csv.Error) as error:
-        raise InputError(f"not a readable table; is a quote left open? ({error})") from None
+        raise InputError(f"{_UNREADABLE} ({error})") from None
     cells = cells.set_axis(range(width), axis=1).set_axis(range(1, len(cells) + 1))
     if not ragged:
         return cells
@@ -209,11 +214,13 @@ def _split_rows(text: str, delimiter: str, width: int) -> pd.DataFrame:
 
 
 def _body_under_header(headings: Sequence[str], header: int, cells: pd.DataFrame, delimiter: str) -> Table:
-    """The body under its headings, less comments and repeated headers."""
+    """The body under its headings, less comments, rules and repeated headers."""
     names = [heading.strip() for heading in headings]
     if re.fullmatch(r"\d[\d\s.,:/TZ+-]*([AP]M|UTC)?", names[0]):  # data: the file has no header
         names, header = [""] * len(names), header - 1
-    body = _trimmed(cells.loc[header + 2 :]).frame
+    body = _trimmed(cells.loc[header + 2 :])
+    if len(body) and _is_rule(body.iloc[0]):
+        body = body.iloc[1:]
     if len(body.columns):
         skipped = _is_comment(body) | _repeats_header(body, names)
         body = body[~skipped] if skipped.any() else body
@@ -239,6 +246,11 @@ def _is_comment(body: pd.DataFrame) -> "pd.Series[bool]":
     return comment
 
 
+def _is_rule(row: pd.Series) -> bool:
+    """A row of only dashes underlines the header, or says that its columns have no units."""
+    return all(re.fullmatch("[-–—=:+ ]+", cell) for cell in row.dropna())
+
+
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> "pd.Series[bool]":
     repeats = body.iloc[:, 0] == names[0]
     if repeats.any():
@@ -246,7 +258,7 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> "pd.Series[bool]":
     return repeats
 
 
-def _trimmed(frame: pd.DataFrame) -> Table:
+def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:
     """Text is trimmed, blank cells are missing, and empty rows go."""
     frame = frame.copy(deep=False)
     for position, (_, column) in enumerate(frame.items()):
@@ -255,4 +267,4 @@ def _trimmed(frame: pd.DataFrame) -> Table:
             blank = text == ""
             frame.isetitem(position, (text.mask(blank) if blank.any() else text).array)
     has_full_column = any(not column.hasnans for _, column in frame.items())
-    return Table(frame if has_full_column else frame.dropna(how="all"))
+    return frame if has_full_column else frame.dropna(how="all")

@@ -127,7 +127,7 @@ def read_times(
         clock = clock.mask(clock.str.isdigit(), clock + ":00")
         cells = cells.astype("str").str.removesuffix(" 00:00:00") + " " + clock
     if cells.hasnans:
-        raise InputError(f"{table.rows(cells.isna())}: no time")
+        raise InputError(f"{table.rows(cells.isna())}: no time is given")
     if cells.dtype.kind == "M":
         return _placed(pd.DatetimeIndex(cells), zone)
     first = _first(cells)
@@ -177,7 +177,7 @@ def _from_numbers(table: Table, name: str, unit: str | None, zone: str | None) -
     if values is None:
         values = table.parsed(name, units.NUMBER.parse)
     if not np.isfinite(values).all():
-        raise InputError(f"{table.rows(~np.isfinite(values))}: no time")
+        raise InputError(f"{table.rows(~np.isfinite(values))}: no time is given")
     low, high = values.min(), values.max()
     stated = key(name).rpartition("_")[2].replace("millis", "ms").replace("mseconds", "ms")
     if unit is None and stated in units.SECONDS:

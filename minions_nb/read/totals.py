@@ -10,7 +10,7 @@ import pandas as pd
 from ..basics import decimals
 from ..basics.arrays import Flags, Floats, Integers
 from ..basics.errors import listed
-from .cells import NO_VALUE, Table
+from .cells import NO_VALUE, Table, matches
 
 _SUM = (
     "(?:sub|grand)?[- ]?tota(?:ls?|ux|le|li|les|al|lt|is)|subtotaal|sous-total|sum|summe|summa|suma|soma|"
@@ -57,6 +57,8 @@ def _is_only(words: str, label: str) -> bool:
 
 
 class _Search:
+    """One pass down a table, which remembers the totals that it has found so far."""
+
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
         blanks = [column.isna().to_numpy() if column.hasnans else None for _, column in frame.items()]
@@ -115,20 +117,22 @@ class _Search:
         return [position for position in usual if any(np.isnan(_figure(cell)) for cell in sample[position])]
 
     def _labels(self) -> dict[int, str]:
+        """The cells that speak of a total or an average, by the position of their row."""
         rows = len(self.frame)
         likely: Integers = np.arange(min(rows, _SMALL_ROWS))
         if rows > _SMALL_ROWS:
             likely = np.unique(np.concatenate([[0, 1], np.arange(rows - 5, rows), *self.gaps.values()]))
-        cells = [column.iloc[likely].set_axis(likely) for _, column in self.frame.items()]
-        # Among names and figures alone, a total leaves no gap to be found by.
-        is_timed = any(_MOMENT.search(str(cell)) for cell in self.frame.iloc[1])
-        if rows > _SMALL_ROWS and self.worded == [0] and not is_timed:
-            cells[0] = self.frame.iloc[:, 0].reset_index(drop=True)
-        if not (texts := [column.astype("str") for column in cells if column.dtype in ("str", object)]):
-            return {}
-        stacked = pd.concat(texts[::-1])  # so that a row's leftmost label wins
-        found = stacked[stacked.str.contains(_LABEL, na=False)]
-        return dict(zip(found.index.tolist(), found, strict=True))
+        # Among names and figures alone, a total leaves no gap to be found by, so every name is searched.
+        has_only_names = rows > _SMALL_ROWS and self.worded == [0]
+        searches_names = has_only_names and not any(_MOMENT.search(str(cell)) for cell in self.frame.iloc[1])
+        labels: dict[int, str] = {}
+        for position, (_, column) in enumerate(self.frame.items()):
+            if column.dtype in ("str", object):
+                among = np.arange(rows) if searches_names and position == 0 else likely
+                cells = (column.iloc[among] if len(among) < rows else column).astype("str")
+                for found in np.flatnonzero(matches(cells, _LABEL)).tolist():
+                    labels.setdefault(int(among[found]), cells.iloc[found])  # a row's leftmost label wins
+        return labels
 
     def _unnamed_rows(self) -> list[int]:
         """The rows that lack what names a row: the first column, or the first that holds words."""
@@ -159,6 +163,7 @@ class _Search:
             counts, sums = np.isfinite(block).sum(axis=0), np.nansum(block, axis=0)
             expected = sums / np.maximum(counts, 1) if mean else sums
             agrees = (counts >= least) & (own > 0) & np.isclose(own, expected, rtol=0.03 if mean else 0.002)
-            if agrees[own > 0].all() and agrees.any() if mean else agrees.any():
+            # One sum that agrees is no accident, but one mean may be.
+            if agrees.any() and (not mean or agrees[own > 0].all()):
                 return True
         return False

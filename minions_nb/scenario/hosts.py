@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, numbered, per_host
+from ..basics.arrays import Array, Flags, Floats, Integers, Numbers, first_places, numbered, per_host
 from ..basics.calendars import Calendar, calendar_of
 from ..basics.errors import InputError, listed
 from ..basics.schedules import windows
@@ -119,7 +119,10 @@ class Hosts:
 
     @cached_property
     def _by_site_link(self) -> tuple[Integers, Integers]:
-        return numbered(np.where(self._has_site_link, self.site, "").tolist())
+        numbers = np.zeros(len(self), np.int64)
+        if self._has_site_link.any():
+            numbers, _ = numbered(np.where(self._has_site_link, self.site, "").tolist())
+        return numbers, first_places(numbers)
 
     def pools(self, start_seconds: float) -> tuple[Calendar, Integers]:
         """Macs that come and go together, behind the same links: their calendar, and each row's pool."""

@@ -5,6 +5,7 @@ from datetime import time, timedelta
 import openpyxl
 import pytest
 
+import minions_nb as mn
 from minions_nb.basics import units
 from minions_nb.read.table import key, read_table
 from tests.common import refused
@@ -158,3 +159,8 @@ def test_a_row_that_stands_for_several_macs_is_named_once(write):
 def test_other_signs_of_more_pages(write, facts):
     with refused("only part of a paged reply"):
         read(write("a.json", json.dumps({"response": {"devices": [A, B], **facts}})))
+
+
+@pytest.mark.parametrize("rule", [",-", "----,------", "====,"])
+def test_a_rule_under_the_header_is_no_row(write, rule):
+    assert mn.read_fleet(write("f.csv", f"host,memory\n{rule}\na,16\n"))["host"].tolist() == ["a"]
