@@ -18,7 +18,7 @@ from ..basics import human
 from ..basics.errors import InputError
 from ..display import formatter
 from ..read.files import as_path
-from ..read.matching import NOT_USED, unit_of
+from ..read.fleets.matching import NOT_USED, unit_of
 from ..read.readings import reading
 from ..scenario.fleet import Fleet
 from .controls import Control

@@ -14,7 +14,7 @@ from ..basics.errors import InputError
 from ..basics.fields import argument
 from ..read.chips import chip_name
 from ..read.files import PathLike
-from ..read.memory import numbers
+from ..read.fleets.memory import numbers
 from ..scenario.fleet import Fleet
 from ..scenario.scenario import Scenario
 from .config import DEVICES, PlacementGroupConfig, Strategy, as_config, check_creatable

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..basics import human
 from ..basics.errors import listed
-from ..read.memory import default_gpu_limit_bytes
+from ..read.fleets.memory import default_gpu_limit_bytes
 from ..scenario.scenario import Scenario
 from ..sizing.headroom import macos_26_note
 from ..sizing.levers import site_links

@@ -11,16 +11,16 @@ import pandas as pd
 from ..basics import human, units
 from ..basics.errors import InputError, expect, listed, located, refuse
 from ..basics.fields import argument
-from .cells import Table
 from .files import PathLike, as_path, decode, parse_json, read_bytes
-from .headings import COLUMNS
-from .machines import Machines
-from .matching import NOT_USED, Columns, Sources, is_heading, match
-from .memory import DERIVED_COLUMNS, GIB, numbers, with_available_memory
-from .parsers import parse_columns
+from .fleets.headings import COLUMNS
+from .fleets.machines import Machines
+from .fleets.matching import NOT_USED, Columns, Sources, is_heading, match
+from .fleets.memory import DERIVED_COLUMNS, GIB, numbers, with_available_memory
+from .fleets.parsers import parse_columns
+from .fleets.rows import check_hosts, one_mac_each
 from .readings import noted
-from .rows import check_hosts, one_mac_each
-from .table import from_frame, from_records, key, read_table
+from .tables.cells import Table
+from .tables.table import from_frame, from_records, key, read_table
 
 MOST_BYTES = 200_000_000
 

@@ -19,11 +19,11 @@ from ..basics import units
 from ..basics.arrays import Flags, Floats, Integers
 from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..basics.zones import checked_zone
-from .cells import NO_VALUE, Table
 from .files import PathLike, as_path
-from .headings import COLUMNS
-from .table import from_frame, key, read_table
-from .times import Times, read_times
+from .fleets.headings import COLUMNS
+from .tables.cells import NO_VALUE, Table
+from .tables.table import from_frame, key, read_table
+from .tables.times import Times, read_times
 
 LogLike = PathLike | pd.DataFrame | Mapping[str, object]
 LOCAL = "local"  # as a log's zone: each Mac wrote the time on its own clock

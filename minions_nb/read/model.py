@@ -11,8 +11,8 @@ from ..basics import units
 from ..basics.errors import InputError, expect, located, unknown
 from ..basics.fields import Field, Record
 from .files import STARTER, PathLike
-from .modules import Sizes, measure
-from .weights import Repository
+from .models.modules import Sizes, measure
+from .models.weights import Repository
 
 
 class Model(Record):
@@ -95,7 +95,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
         if "/" not in name and revision is None:
             short_names = [model.name.rpartition("/")[2] for model in catalogue()]
             raise InputError(f"{unknown(name, short_names, 'model')} (a Hub name is 'publisher/model')")
-        from .hub import measure_on_hub
+        from .models.hub import measure_on_hub
 
         return _named(name, measure_on_hub(name, weights, revision))
 

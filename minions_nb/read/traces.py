@@ -8,12 +8,25 @@ import pandas as pd
 
 from ..basics import human
 from ..basics.errors import InputError, listed, located
-from .cells import Table
 from .files import PathLike, as_path
-from .meanings import holds_rates, is_numeric, is_query, is_value_heading, may_count_records, stated_meaning
-from .readings import noted
-from .samples import Counted, Samples, are_events, count_events, count_requests, count_samples, is_sampled
-from .series import (
+from .loads.meanings import (
+    holds_rates,
+    is_numeric,
+    is_query,
+    is_value_heading,
+    may_count_records,
+    stated_meaning,
+)
+from .loads.samples import (
+    Counted,
+    Samples,
+    are_events,
+    count_events,
+    count_requests,
+    count_samples,
+    is_sampled,
+)
+from .loads.series import (
     ASK_REQUESTS,
     ASK_VALUES,
     Choices,
@@ -23,10 +36,12 @@ from .series import (
     unstack,
     without_their_total,
 )
-from .sources import Source, as_its_tool_means, read_source
+from .loads.sources import Source, as_its_tool_means, read_source
+from .readings import noted
 from .steps import as_load, step_length
-from .table import from_frame
-from .times import Times, read_times, time_columns
+from .tables.cells import Table
+from .tables.table import from_frame
+from .tables.times import Times, read_times, time_columns
 
 KINDS = ("count", "rate", "counter", "requests")
 _GAPS = {

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ..basics import units
 from ..basics.errors import InputError, located, refuse
 from ..basics.running import compiled, record_type
-from ..read.cells import Table
-from ..read.times import read_times
+from ..read.tables.cells import Table
+from ..read.tables.times import read_times
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import Limits
 from .policies.base import Policy, as_policy

@@ -14,9 +14,15 @@ import pandas as pd
 from ..basics.arrays import Array, Flags, Floats
 from ..basics.errors import refuse, unknown
 from ..read.chips import chip_name
+from ..read.fleets.machines import Machines
+from ..read.fleets.memory import (
+    DEFAULT_RESERVE_BYTES,
+    available_bytes,
+    default_gpu_limit_bytes,
+    filled,
+    numbers,
+)
 from ..read.inventory import read_fleet
-from ..read.machines import Machines
-from ..read.memory import DEFAULT_RESERVE_BYTES, available_bytes, default_gpu_limit_bytes, filled, numbers
 from ..read.model import same_model
 from .hosts import REASONS, Hosts
 

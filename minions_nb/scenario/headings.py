@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..basics import decimals, units
 from ..basics.errors import InputError, listed, refuse
-from ..read.table import key
+from ..read.tables.table import key
 from .fields import FIELDS
 
 # Besides a field's name and its label.

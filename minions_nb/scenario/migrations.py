@@ -10,9 +10,9 @@ from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.schedules import with_shared_hours
 from ..read.chips import chip_name
+from ..read.fleets.matching import NOT_USED, meaning
+from ..read.fleets.memory import DERIVED_COLUMNS, available_bytes, numbers
 from ..read.inventory import read_fleet
-from ..read.matching import NOT_USED, meaning
-from ..read.memory import DERIVED_COLUMNS, available_bytes, numbers
 
 Rows = list[dict[str, Any]]
 _SIZES = ["memory_bytes", "available_memory_bytes", "gpu_limit_bytes", "reserve_bytes"]

@@ -13,10 +13,10 @@ from ..basics import units
 from ..basics.arrays import Array, Integers
 from ..basics.errors import InputError, listed, located, refuse
 from ..basics.fields import is_many
-from ..read.cells import Table
 from ..read.files import PathLike, as_path
 from ..read.readings import noted
-from ..read.table import read_table
+from ..read.tables.cells import Table
+from ..read.tables.table import read_table
 from . import checks, derive
 from .fields import BUDGET_FIELDS, EARLIEST_FIELDS, FIELDS
 from .files import beside

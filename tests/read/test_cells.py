@@ -3,7 +3,7 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.basics import units
-from minions_nb.read.table import read_table
+from minions_nb.read.tables.table import read_table
 from tests.common import refused
 
 

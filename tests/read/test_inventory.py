@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import minions_nb as mn
-from minions_nb.read import inventory, rows
+from minions_nb.read import inventory
+from minions_nb.read.fleets import rows
 from minions_nb.read.readings import reading
 from minions_nb.scenario.migrations import from_format_1
 from minions_nb.sizing.headroom import macos_26_note, why_none

@@ -9,8 +9,8 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.read.model import catalogue
-from minions_nb.read.modules import measure
-from minions_nb.read.weights import Repository, weight_files
+from minions_nb.read.models.modules import measure
+from minions_nb.read.models.weights import Repository, weight_files
 from tests.common import FOUR, GIB, ROOT, python, refused
 
 LOADED = list(csv.DictReader((ROOT / "tests/cases/models.csv").read_text().splitlines()))

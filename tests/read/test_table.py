@@ -7,7 +7,7 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.basics import units
-from minions_nb.read.table import key, read_table
+from minions_nb.read.tables.table import key, read_table
 from tests.common import refused
 
 A, B, C = ({"host": host, "ram": 16} for host in "abc")

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..basics import units
-from ..basics.errors import InputError, listed
-from .cells import Table
+from ...basics import units
+from ...basics.errors import InputError, listed
+from ..tables.cells import Table
+from ..tables.table import key
+from ..tables.times import Times
 from .meanings import (
     Meaning,
     holds_rates,
@@ -23,8 +25,6 @@ from .meanings import (
     stated_meaning,
 )
 from .samples import Samples, is_sampled, is_uneven
-from .table import key
-from .times import Times
 
 ASK_REQUESTS = "values='requests' (each row is one record)"
 _ASK_AMOUNTS = "values='count' (records in each interval), values='rate' (per second)"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..basics import units
-from .cells import NO_VALUE
-from .table import key
+from ...basics import units
+from ..tables.cells import NO_VALUE
+from ..tables.table import key
 
 _VALUE_WORDS = {"value", "values", "count", "counter", "total", "rate", "load", "per"}
 _VALUE_WORDS |= {"rps", "rpm", "rph", "qps", "qpm", "qph", "requests", "records", "arrivals"}

@@ -7,7 +7,7 @@ import huggingface_hub as hub
 from huggingface_hub import errors
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-from ..basics.errors import InputError
+from ...basics.errors import InputError
 from .modules import Sizes, measure
 from .weights import BY_HAND, Repository
 

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import python_calamine as calamine
 
-from ..basics import decimals, human
-from ..basics.errors import InputError, listed
+from ...basics import decimals, human
+from ...basics.errors import InputError, listed
 
 MOST_SHEET_BYTES = 200_000_000  # of a workbook, once unzipped
 MOST_COLUMNS = 2000

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..basics import human
-from ..basics.errors import InputError, listed
-from .cells import Table
-from .files import decode, read_bytes
-from .table import MOST_BYTES, read_table
-from .times import is_time_heading
+from ...basics import human
+from ...basics.errors import InputError, listed
+from ..files import decode, read_bytes
+from ..tables.cells import Table
+from ..tables.table import MOST_BYTES, read_table
+from ..tables.times import is_time_heading
 
 _REQUEST = r'(?P<method>[A-Z]+) (?:\w+://[^/ ]+)?(?P<path>[^ ?"]*)'
 _ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+Z"

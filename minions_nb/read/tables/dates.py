@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from ..basics.errors import InputError
+from ...basics.errors import InputError
 from .cells import Table
 
 # pandas names no layout for a two-digit year or for most 12-hour clocks, and is 20 times slower without one.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..basics import portable
-from ..basics.errors import InputError
+from ...basics import portable
+from ...basics.errors import InputError
+from ..steps import LONG_GAP_SECONDS, check_steps, spread
 from .meanings import Meaning
-from .steps import LONG_GAP_SECONDS, check_steps, spread
 
 _LONG_GAP_SAMPLES = 10
 _ROUND_NANOSECONDS = 10**10  # times that all keep to a multiple of ten seconds or more do not by chance

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..basics.errors import InputError, listed, located
-from .files import decode, parse_json, read_bytes
+from ...basics.errors import InputError, listed, located
+from ..files import decode, parse_json, read_bytes
 
 BY_HAND = "give model_download_bytes and model_resident_bytes yourself"
 

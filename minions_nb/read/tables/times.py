@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..basics import units
-from ..basics.errors import InputError, listed
+from ...basics import units
+from ...basics.errors import InputError, listed
 from .cells import Table
 from .dates import from_text, in_layout, is_date, is_time_of_day, only_reading
 from .table import key

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from ..basics import decimals
-from ..basics.errors import InputError, listed, refuse
+from ...basics import decimals
+from ...basics.errors import InputError, listed, refuse
 
 NO_VALUE = re.compile(r"(?i)-+|–|—|n/?a|#n/a|nan|null|none|unknown|\?")
 _MOST_PROBLEMS = 10

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..basics import units
-from ..basics.arrays import Flags, Integers
-from ..basics.errors import InputError, listed
-from ..basics.fields import Field
-from .cells import Table
+from ...basics import units
+from ...basics.arrays import Flags, Integers
+from ...basics.errors import InputError, listed
+from ...basics.fields import Field
+from ..tables.cells import Table
 from .matching import Source, Sources
 from .memory import filled
 from .parsers import known_texts, texts

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..basics import decimals
-from ..basics.arrays import Flags, Floats, Integers
-from ..basics.errors import listed
+from ...basics import decimals
+from ...basics.arrays import Flags, Floats, Integers
+from ...basics.errors import listed
 from .cells import NO_VALUE, Table, matches
 
 _SUM = (

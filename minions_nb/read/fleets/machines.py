@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..basics.arrays import Array, Flags, Floats
-from .cells import NO_VALUE
-from .chips import INTEL_MODELS, INTEL_SYSTEMS, OTHER_CHIPS, OTHER_DEVICES, OTHER_SYSTEMS
+from ...basics.arrays import Array, Flags, Floats
+from ..chips import INTEL_MODELS, INTEL_SYSTEMS, OTHER_CHIPS, OTHER_DEVICES, OTHER_SYSTEMS
+from ..tables.cells import NO_VALUE
 from .matching import meaning
 from .memory import numbers
 

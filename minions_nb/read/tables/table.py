@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..basics.errors import InputError, listed, refuse
+from ...basics.errors import InputError, listed, refuse
+from ..files import decode, parse_json, parse_json_documents, read_bytes
 from .cells import Table
-from .files import decode, parse_json, parse_json_documents, read_bytes
 from .replies import IsHeading, rows_in
 from .sheets import check_width, fill_merged, join_header, read_sheets
 from .totals import without_totals

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..basics.arrays import Flags, Floats
-from ..basics.errors import InputError
+from ...basics.arrays import Flags, Floats
+from ...basics.errors import InputError
 
 GIB = 2**30
 DEFAULT_RESERVE_BYTES = 4 * GIB

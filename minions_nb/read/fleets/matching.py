@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..basics.errors import InputError, listed, refuse, unknown
-from .cells import Table
+from ...basics.errors import InputError, listed, refuse, unknown
+from ..tables.cells import Table
+from ..tables.table import key
 from .headings import COLUMNS, DOUBTS, FILLERS, SECTIONS, VAGUE_FIELDS, WHOLE_DISKS, Column, Doubt
-from .table import key
 
 NOT_USED = " (not used)"
 Columns = Mapping[str, str | None]

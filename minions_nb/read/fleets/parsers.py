@@ -8,17 +8,17 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..basics import units
-from ..basics.arrays import Array, Floats
-from ..basics.errors import InputError
-from ..basics.fields import Field
-from ..basics.schedules import checked_schedule
-from ..basics.zones import checked_zone
-from .cells import NO_VALUE, Table, matches
+from ...basics import units
+from ...basics.arrays import Array, Floats
+from ...basics.errors import InputError
+from ...basics.fields import Field
+from ...basics.schedules import checked_schedule
+from ...basics.zones import checked_zone
+from ..tables.cells import NO_VALUE, Table, matches
+from ..tables.table import key
 from .headings import COLUMNS, UNSTATED_UNITS
 from .matching import Source, Sources
 from .memory import GIB, filled
-from .table import key
 
 Values = Array | pd.api.extensions.ExtensionArray | list[tuple[str, ...]]
 Parser = Callable[[Table, list[Source]], Values]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..basics.errors import InputError, listed
+from ...basics.errors import InputError, listed
 
 Row = Mapping[str, object]
 IsHeading = Callable[[str], bool]

@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from ..basics.errors import InputError
+from ...basics.errors import InputError
 from .attention import Cache, kv_cache
 from .gguf import gguf_config
 from .weights import Repository, has_weights, weight_files
