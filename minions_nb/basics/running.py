@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 from tqdm import tqdm
 
 from .arrays import Array
@@ -34,6 +35,8 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Counting references to the arrays that helpers pass on would take nine tenths of a run's time, and Numba
 # has no public option that turns it off.
 _UNCOUNTED: dict[str, Any] = {"_nrt": False, **_OPTIONS}
+# Only compiled code needs a helper compiled. Entry points for Python and C would nearly double the wait.
+_helper = partial(register_jitable, no_cfunc_wrapper=True, **_UNCOUNTED)
 
 
 def inner(function: F) -> F:
@@ -43,12 +46,12 @@ def inner(function: F) -> F:
 
 def inlined(function: F) -> F:
     """Such a helper that makes no array, and is called for nearly every event."""
-    return cast(F, numba.njit(forceinline=True, **_UNCOUNTED)(function))
+    return cast(F, _helper(forceinline=True)(function))
 
 
 def seldom(function: F) -> F:
     """Such a helper that makes no array, and is best kept out of the loop's way."""
-    return cast(F, numba.njit(forceinline=False, **_UNCOUNTED)(function))
+    return cast(F, _helper(forceinline=False)(function))
 
 
 def record_type(fields: type) -> np.dtype[np.void]:
