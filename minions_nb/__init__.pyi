@@ -6,10 +6,10 @@ from .deadline.actions import rank as rank
 from .deadline.calibration import calibrate as calibrate
 from .deadline.costs import cost as cost
 from .deadline.forecasts import forecast as forecast
-from .deadline.inverse import best_task_size as best_task_size
 from .deadline.inverse import fewest_macs as fewest_macs
 from .deadline.inverse import most_records as most_records
 from .deadline.plans import plan as plan
+from .deadline.task_sizes import best_task_size as best_task_size
 from .display import if_answerable as if_answerable
 from .display import readable as readable
 from .gates import gate as gate

@@ -16,20 +16,13 @@ from .basics.errors import InputError, refuse, unknown
 from .basics.fields import Field, argument, is_many
 from .basics.schedules import windows
 from .scenario.changes import BELONGS_TO
-from .scenario.demand import RATES, TOKEN_RATES
+from .scenario.demand import RATES
 from .scenario.fields import COST_FIELDS, EARLIEST_FIELDS, FORECAST_FIELDS
-from .scenario.resolved import Resolved
 from .scenario.scenario import Scenario, ScenarioLike, as_scenario
+from .sensitivity import drivers
 from .sizing.budget import BOUND, EARLIEST, Columns, Where, as_frame, evaluate, joined
-from .sizing.earliest import earliest_finish_seconds
 from .sizing.levers import (
-    LINK_OF,
-    OWN_LINKS,
-    cache_fields,
     rate_fields,
-    record_tokens,
-    site_links,
-    tightest_sites,
 )
 
 MOST_ROWS = 20_000_000
@@ -82,10 +75,8 @@ class _Grid:
         for chosen in product(*(range(len(values)) for values in self.cases.values())):
             where, changes = [slice(None)] * len(self.shape), {}
             for name, number in zip(self.cases, chosen, strict=True):
-                where[self.position[name]], changes[name] = (
-                    slice(number, number + 1),
-                    self.cases[name][number],
-                )
+                where[self.position[name]] = slice(number, number + 1)
+                changes[name] = self.cases[name][number]
             resolved = s.varied(self.numbers, **changes)
             results = evaluate(resolved, self.name_row)
             if resolved.deadline_seconds is not None:
@@ -96,32 +87,28 @@ class _Grid:
     def odds(
         self, s: Scenario, runs: int, seed: int, executor: Executor | None, possible: Flags
     ) -> pd.DataFrame:
-        """Each row's forecast. Rows that differ only in their deadline share their runs."""
+        """Each row's forecast."""
         from .basics.running import Work  # Numba loads only for a sweep that needs it
         from .deadline.forecasts import Forecast, run_forecast
 
         values = {name: self.cases.get(name) or self.numbers[name].ravel().tolist() for name in self.axes}
-        names = sorted(values, key=lambda name: name == "deadline_seconds")  # that axis runs fastest
+        # Rows that differ only in their deadline follow each other, and share their runs.
+        names = sorted(values, key=lambda name: name == "deadline_seconds")
+        forecasts = possible.sum() // len(values.get("deadline_seconds", [1]))
         rows = np.full((*self.shape, len(ODDS)), np.nan, object)
         last: tuple[list[int], Forecast] | None = None
-        with Work(
-            "Forecasting", runs * possible.sum() // len(values.get("deadline_seconds", [1])), executor
-        ) as work:
+        with Work("Forecasting", runs * forecasts, executor) as work:
             for chosen in product(*(range(len(values[name])) for name in names)):
                 at = dict(zip(names, chosen, strict=True))
                 where = tuple(at[name] for name in self.axes) or (0,)
-                if possible[where]:
-                    row = s.replace(**{name: values[name][at[name]] for name in names})
-                    others = [at[name] for name in names if name != "deadline_seconds"]
-                    if last is None or last[0] != others or not row.has_throughput:
-                        last = others, run_forecast(row, runs, seed, work)
-                    result = replace(last[1], scenario=row)
-                    rows[where] = (
-                        result.finish_seconds(0.5),
-                        result.finish_seconds(0.9),
-                        result.odds,
-                        result.verdict,
-                    )
+                if not possible[where]:
+                    continue
+                row = s.replace(**{name: values[name][at[name]] for name in names})
+                others = [at[name] for name in names if name != "deadline_seconds"]
+                if last is None or last[0] != others or not row.has_throughput:
+                    last = others, run_forecast(row, runs, seed, work)
+                result = replace(last[1], scenario=row)
+                rows[where] = *map(result.finish_seconds, (0.5, 0.9)), result.odds, result.verdict
         table = pd.DataFrame(rows.reshape(-1, len(ODDS)), columns=ODDS)
         return table.astype(dict.fromkeys(ODDS[:-1], float) | {"verdict": "str"})
 
@@ -221,24 +208,19 @@ def why_idle(s: Scenario, name: str, axes: Collection[str], has_throughput: bool
         return f"can change nothing without a throughput; give {_rates_to_give(s)}"
     if name not in EARLIEST_FIELDS and not odds:
         return "takes a forecast to show its effect; pass odds=True to run one for each row"
-    if name not in ("start", "timezone", "task_timeout_seconds") or {"schedule", "fleet", "attendance"} & set(
-        axes
-    ):
-        return None
+    if name in ("start", "timezone", "task_timeout_seconds") and not _may_leave(s, name, axes):
+        return "can change nothing while no Mac ever leaves; give a schedule"
+    return None
+
+
+def _may_leave(s: Scenario, name: str, axes: Collection[str]) -> bool:
+    """Whether a Mac may leave in a way that this field bears on. Only a timeout follows those by chance."""
+    if {"schedule", "fleet", "attendance"} & set(axes):
+        return True
     if any(windows(schedule) not in (windows("always"), ()) for schedule in set(s.hosts.schedule)):
-        return None
-    interrupted = "mean_seconds_between_interruptions"
-    if (s.hosts.attendance < 1).any() and name == "task_timeout_seconds":
-        return None
-    if name == "task_timeout_seconds" and (getattr(s, interrupted) or interrupted in axes):
-        return None
-    return "can change nothing while no Mac ever leaves; give a schedule"
-
-
-def drivers(s: Scenario) -> tuple[str, ...]:
-    """The inputs that the bound follows, or with a throughput the earliest finish."""
-    transfers = "shared_bytes_per_second", *s.output_fields, s.input_field, "model_download_bytes"
-    return "records", *(["throughput_scale"] if s.has_throughput else []), *transfers, *cache_fields(s)
+        return True
+    is_interrupted = s.mean_seconds_between_interruptions or "mean_seconds_between_interruptions" in axes
+    return name == "task_timeout_seconds" and bool(is_interrupted or (s.hosts.attendance < 1).any())
 
 
 def _held(s: Scenario, axes: Collection[str], runs: int | None) -> str:
@@ -305,66 +287,3 @@ def _spread(arrays: Columns, shape: tuple[int, ...]) -> Columns:
         )
         columns[name][...] = values
     return {name: values.reshape(-1) for name, values in columns.items()}
-
-
-def _halved_and_doubled(s: Scenario, name: str, factor: float) -> tuple[Array, Resolved]:
-    """A field's two ends, and the scenario at each. A context always holds a record's tokens."""
-    field, value = Scenario.fields[name], getattr(s, name)
-    ends = np.array([value / factor, value * factor])
-    ends = np.ceil(ends).astype(np.int64) if field.kind and field.kind.whole else ends
-    if name == "context_tokens":
-        ends = np.maximum(ends, record_tokens(s))
-    arrays = {name: ends}
-    if name in TOKEN_RATES.values() and s.context_tokens and "context_tokens" in s.given:
-        arrays["context_tokens"] = np.maximum(s.context_tokens, record_tokens(s) - value + ends)
-    return ends, s.varied(arrays)
-
-
-def _link_rows(s: Scenario, factor: float, result: str) -> dict[str, tuple[float, ...]]:
-    """Rows of `sensitivity` for the tightest sites' links, and for the Macs' own links together."""
-    hosts, factors = s.hosts, (1 / factor, factor)
-
-    def seconds(column: str, chosen: Flags) -> list[float]:
-        links = (getattr(hosts, column) * np.where(chosen, times, 1) for times in factors)
-        each = (replace(s.resolved, hosts=replace(hosts, **{column: speeds})) for speeds in links)
-        return [evaluate(resolved)[result].item() for resolved in each]
-
-    rows = {}
-    for site in tightest_sites(s):
-        ends = (site_links(s)[site] * times for times in factors)
-        rows[LINK_OF + site] = (*ends, *seconds("site_bytes_per_second", hosts.site == site))
-    if (has_own := np.isfinite(hosts.link_bytes_per_second)).any():
-        rows[OWN_LINKS] = (np.nan, np.nan, *seconds("link_bytes_per_second", has_own))
-    return rows
-
-
-def sensitivity(scenario: ScenarioLike, factor: float = 2) -> pd.DataFrame:
-    """The bound with each input divided, then multiplied, by `factor`. The widest swing comes first.
-
-    With a throughput it is the earliest finish, and there are rows for the Macs too: `workers` keeps
-    their mix, and the high end of `schedule` has them always free. The tightest sites' links have
-    a row each, such as `link of north`.
-    """
-    s = as_scenario(scenario)
-    if not factor > 1:
-        raise InputError(f"factor: must be above 1, not {factor}")
-    result, rows = EARLIEST if s.has_throughput else BOUND, {}
-    for name in drivers(s):
-        ends, resolved = _halved_and_doubled(s, name, factor)
-        results = evaluate(resolved)
-        seconds = np.where(results["usable_workers"] > 0, results[result], np.inf)  # tokens take memory too
-        rows[name] = (*ends, *np.broadcast_to(seconds, 2))
-    rows |= _link_rows(s, factor, result)
-    if s.has_throughput:
-        fewer, more = (
-            earliest_finish_seconds(s.resolved.with_macs_times(times)) for times in (1 / factor, factor)
-        )
-        rows["workers"] = s.workers / factor, s.workers * factor, fewer.item(), more.item()
-        now, always = (
-            earliest_finish_seconds(one).item() for one in (s.resolved, s.varied({}, schedule="always"))
-        )
-        if always != now:
-            rows["schedule"] = np.nan, np.nan, now, always
-    table = pd.DataFrame.from_dict(rows, "index", columns=["low", "high", "low_seconds", "high_seconds"])
-    table["swing_seconds"] = (table["high_seconds"] - table["low_seconds"]).abs().fillna(0)
-    return table.sort_values("swing_seconds", ascending=False, kind="stable").rename_axis("field")

@@ -6,7 +6,7 @@ import pytest
 import minions_nb as mn
 from minions_nb.cli import main
 from minions_nb.deadline.inverse import best_first
-from minions_nb.sweeps import sensitivity
+from minions_nb.sensitivity import sensitivity
 from tests.common import EARLIEST, GIB, OFFICE, ROOT, refused
 from tests.report.test_review import first_screen, words
 

@@ -11,7 +11,7 @@ import pytest
 
 import minions_nb as mn
 from minions_nb.basics import portable
-from minions_nb.deadline import events
+from minions_nb.deadline import events, memory
 from tests.common import OFFICE, ROOT
 
 RUNS = 4
@@ -58,7 +58,9 @@ def another_machine():
             patch.setattr(np, name, next_up(getattr(np, name)))
         patch.setattr(statistics.NormalDist, "inv_cdf", next_up(statistics.NormalDist.inv_cdf))
         patch.setattr(np.random, "default_rng", lambda seed: Generator(np.random.PCG64(seed)))
+        memory.forget()  # each machine makes its own runs
         yield
+    memory.forget()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -11,8 +11,13 @@ import pytest
 import minions_nb as mn
 from tests.common import ROOT, python
 
-LAYERS = "basics read scenario sizing placement scaling deadline sweeps gates display plot explore report"
-LEVEL = {name: level for level, name in enumerate([*LAYERS.split(), "ci", "workspace", "cli", "__main__"])}
+LAYERS = "basics read scenario sizing placement scaling deadline sensitivity sweeps gates display"
+LEVEL = {
+    name: level
+    for level, name in enumerate(
+        [*LAYERS.split(), "plot", "explore", "report", "ci", "workspace", "cli", "__main__"]
+    )
+}
 MODULES = sorted(set((ROOT / "minions_nb").rglob("*.py")) - {ROOT / "minions_nb/__init__.py"})
 
 

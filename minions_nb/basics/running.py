@@ -123,6 +123,7 @@ class Work:
         threads = ThreadPoolExecutor(
             CORES, initializer=setattr, initargs=(_thread, "abandoned", self._abandoned)
         )
+        self.has_callers_executor = executor is not None
         self._executor = executor or self._stack.enter_context(threads)
         self._lanes = 2 * CORES if executor is None else _CLUSTER_LANES
         self._started = time.monotonic()

@@ -24,6 +24,7 @@ from .backlog import records_left
 from .calibration import TASK_COLUMNS
 from .crew import Crew
 from .job import Job
+from .memory import kept_runs
 from .on_time import LATE_ODDS, ON_TIME_ODDS, runs_in
 from .runs import Alone, Run, why_never
 from .standing import Standing, standing
@@ -230,43 +231,42 @@ class Forecast:
         opening = "Falls behind" if commonest == state.FALLING_BEHIND else "Never finishes"
         return f"{opening}: {why_never(self.job, commonest)}"
 
-    def __repr__(self) -> str:
-        s, p50, runs = self.scenario, self.finish_seconds(0.5), len(self.results)
-        if not math.isfinite(p50):
-            return self._why_no_finish()
-        p90 = self.finish_seconds(ON_TIME_ODDS)
+    def _finish_in_words(self) -> str:
+        s, runs = self.scenario, len(self.results)
+        p50, p90 = self.finish_seconds(0.5), self.finish_seconds(ON_TIME_ODDS)
         show = human.durations_beside(s.deadline_seconds, p50, p90)
         median = show(p50)
         if "start" in s.given:
             median += f" ({moments.after(s.start, p50, s.timezone)})"
-        times = f"median finish {median}, P90 {show(p90)}"
-        is_certain = not (self.job and self.job.is_random)
-        if is_certain:
+        if not (self.job and self.job.is_random):
             times = f"finishes in {median}"
         elif runs == 1:
             times = f"the only run finishes in {median}"
-        deadline = f"the {show(s.deadline_seconds or 0)} deadline"
-        if s.deadline_seconds is None:
-            words = times[0].upper() + times[1:]
-        elif runs == 1:
-            words = f"{self.verdict.capitalize()}: {times} against {deadline}"
-        elif self.odds in (0, 1):
-            how_many = "all" if self.odds else "none of"
-            words = f"{self.verdict.capitalize()}: {how_many} {runs:,} runs meet {deadline}; {times}"
         else:
-            words = (
-                f"{self.verdict.capitalize()}: {human.odds(self.odds)} odds of meeting {deadline}; {times}"
-            )
+            times = f"median finish {median}, P90 {show(p90)}"
+        if s.deadline_seconds is None:
+            return times[0].upper() + times[1:]
+        verdict, deadline = self.verdict.capitalize(), f"the {show(s.deadline_seconds)} deadline"
+        if runs == 1:
+            return f"{verdict}: {times} against {deadline}"
+        if self.odds in (0, 1):
+            return f"{verdict}: {'all' if self.odds else 'none of'} {runs:,} runs meet {deadline}; {times}"
+        return f"{verdict}: {human.odds(self.odds)} odds of meeting {deadline}; {times}"
+
+    def __repr__(self) -> str:
+        if not math.isfinite(self.finish_seconds(0.5)):
+            return self._why_no_finish()
+        s, sentences = self.scenario, [self._finish_in_words()]
         if s.every_seconds:
-            words += ". This is one round; plan() runs them all"
+            sentences.append("This is one round; plan() runs them all")
         if self.bottleneck == "task size":
-            words += f". Tasks of {s.records_per_task:,} records hold it back; lower records_per_task"
+            sentences.append(f"Tasks of {s.records_per_task:,} records hold it back; lower records_per_task")
         if self.binding_link and s.hosts.has_links:
-            words += f". {self.usage.words(self.binding_link)} holds it back"
+            sentences.append(f"{self.usage.words(self.binding_link)} holds it back")
         if self.progress:
             done, now = self.progress.done_records, self.progress.now_seconds
-            words += f". {human.count(done)} records were done in the first {human.duration(now)}"
-        return words
+            sentences.append(f"{human.count(done)} records were done in the first {human.duration(now)}")
+        return ". ".join(sentences)
 
 
 @overload
@@ -360,7 +360,11 @@ def run_forecast(
     crew, job = prepare(s, runs, seed, macs)
     if job is None:
         return Forecast(s, bound(s), crew, None, [Run()] if s.has_throughput else [])
-    return Forecast(s, bound(s), crew, job, list(work.map(Alone(job, until_seconds).result, range(job.runs))))
+    is_usual = macs is None and until_seconds == math.inf and not work.has_callers_executor
+    results = kept_runs(job) if is_usual else []
+    if not results:
+        results[:] = list(work.map(Alone(job, until_seconds).result, range(job.runs)))
+    return Forecast(s, bound(s), crew, job, results.copy())
 
 
 def prepare(s: Scenario, runs: int, seed: int, macs: Hosts | None) -> tuple[Crew, Job | None]:

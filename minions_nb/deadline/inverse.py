@@ -1,10 +1,11 @@
-"""The inverse questions at 90% odds: how many records, how few Macs, and what size of task."""
+"""The inverse questions at 90% odds: how many records, and how few Macs."""
 
 import math
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,10 +28,9 @@ from .job import MOST_TASKS
 from .on_time import ON_TIME_ODDS, runs_in
 from .runs import Alone
 
-_ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
+AT_THE_ODDS = f"at {human.percent(ON_TIME_ODDS)} odds"
 _STEP = 1.005  # between the numbers of records that are tried
 _NEAR_RUNS = 2  # on each side of the P90 run, which give a first idea of the verdict
-_FEW_RUNS = 10
 _MOST_NAMED = 6
 
 Candidate = Callable[[int], tuple[Scenario, Hosts | None]]
@@ -43,7 +43,9 @@ def _deadline_seconds(s: Scenario) -> float:
     return s.deadline_seconds
 
 
-def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, roughly: bool) -> bool:
+def settle_on_time(
+    s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, roughly: bool = False
+) -> bool:
     """The forecast's verdict, from no more runs than it takes to settle it; or a guess from a few."""
     _, job = prepare(s, runs, seed, macs)
     if job is None:
@@ -73,7 +75,7 @@ def _on_time(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, 
 def is_on_time(s: Scenario, roughly: bool = False) -> bool:
     """Whether `forecast(s)` would say so; or, `roughly`, a guess from a few runs."""
     with Work("Checking", RUNS, None) as work:
-        return _on_time(s, None, RUNS, 0, work, roughly)
+        return settle_on_time(s, None, RUNS, 0, work, roughly)
 
 
 def _last_that_holds(holds: Callable[[int], bool], guess: int, count: int, stride: int) -> int:
@@ -100,8 +102,12 @@ def _hardest_on_time(
     count = len(in_time)
     guess = int(np.flatnonzero(in_time).max(initial=0))
     with Work("Searching", 2 * checked_runs(runs), executor) as work:
-        guess = _last_that_holds(lambda i: _on_time(*candidate(i), runs, seed, work, True), guess, count, 4)
-        return _last_that_holds(lambda i: _on_time(*candidate(i), runs, seed, work, False), guess, count, 1)
+
+        def holds(number: int, roughly: bool = False) -> bool:
+            return settle_on_time(*candidate(number), runs, seed, work, roughly)
+
+        guess = _last_that_holds(partial(holds, roughly=True), guess, count, stride=4)
+        return _last_that_holds(holds, guess, count, stride=1)
 
 
 def most_records(
@@ -126,16 +132,16 @@ def most_records(
     deadline = human.duration(deadline_seconds)
     if found < 0:
         return Solution(
-            "records", None, f"Not even one record finishes in {deadline} {_ODDS}{_why_no_macs(s)}"
+            "records", None, f"Not even one record finishes in {deadline} {AT_THE_ODDS}{why_no_macs(s)}"
         )
     value = int(sizes[found])
-    reason = f"At most {units.COUNT.limit(value, up=False)} records finish in {deadline} {_ODDS}"
+    reason = f"At most {units.COUNT.limit(value, up=False)} records finish in {deadline} {AT_THE_ODDS}"
     if value < s.records:
         reason += f", which is fewer than the job's {units.COUNT.limit(s.records, up=True)}"
     return Solution("records", value, reason)
 
 
-def _why_no_macs(s: Scenario) -> str:
+def why_no_macs(s: Scenario) -> str:
     """The end of a sentence, if no Mac can take part."""
     if len(Crew(s)):
         return ""
@@ -180,17 +186,19 @@ def fewest_macs(
         every = replace(best, workers=counts)
         found = _hardest_on_time(s, every, lambda i: (s, order[: counts[i]]), runs, seed, executor)
     if not len(order):
-        return Solution("workers", None, f"No number of Macs finishes in {deadline}{_why_no_macs(s)}")
+        return Solution("workers", None, f"No number of Macs finishes in {deadline}{why_no_macs(s)}")
     if found < 0:
         whole = forecast(s, runs, seed, executor)
         everyone = "With it" if len(order) == 1 else f"With all {len(order):,} that can take part"
         reason = (
-            f"No number of these Macs finishes in {deadline} {_ODDS}. {everyone}, the odds are "
+            f"No number of these Macs finishes in {deadline} {AT_THE_ODDS}. {everyone}, the odds are "
             f"{human.odds(whole.odds)} and P90 is {human.duration(whole.finish_seconds(ON_TIME_ODDS))}"
         )
         return Solution("workers", None, reason)
     chosen = order[: counts[found]]
-    reason = f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} can finish in {deadline} {_ODDS}"
+    reason = (
+        f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} can finish in {deadline} {AT_THE_ODDS}"
+    )
     return Solution("workers", len(chosen), reason + _which(chosen, order), tuple(chosen.names()))
 
 
@@ -207,62 +215,6 @@ def _which(chosen: Hosts, among: Hosts) -> str:
     return f": {kinds}. They are {names}; .hosts names them all"
 
 
-def best_task_size(
-    scenario: ScenarioLike, runs: int = RUNS, seed: int = 0, executor: Executor | None = None
-) -> Solution:
-    """The `records_per_task` with the soonest P90 finish, among 100, 200, 500, 1,000 and so on.
-
-    The model charges nothing per task, so of the sizes within 1% of the best it takes the scenario's
-    own, or else the largest.
-    """
-    s, runs = as_scenario(scenario), checked_runs(runs)
-    s.resolved.check_throughput()
-    own = s.records_per_task
-    ladder = (step * 10**power for power in range(13) for step in (1, 2, 5))
-    sizes = [own, *(size for size in ladder if s.records / 200_000 <= size <= s.records and size != own)]
-    with Work("Searching", len(sizes) * _FEW_RUNS + 4 * runs, executor) as work:
-        p90 = _p90_by_size(s, sizes, min(runs, _FEW_RUNS), seed, work)
-        if runs > _FEW_RUNS:  # few runs rank the sizes, and the figures given are whole forecasts' own
-            near = [size for size in sizes if p90[size] <= 1.02 * min(p90.values())]
-            finalists = dict.fromkeys([own, min(p90, key=p90.__getitem__), *sorted(near)[-2:]])
-            p90 = _p90_by_size(s, list(finalists), runs, seed, work)
-    return _best_size(s, p90)
-
-
-def _best_size(s: Scenario, p90: dict[int, float]) -> Solution:
-    own, best_seconds, deadline_seconds = (
-        s.records_per_task,
-        min(p90.values()),
-        s.deadline_seconds or math.inf,
-    )
-    if best_seconds == math.inf:
-        reason = f"The job never finishes, with any size of task{_why_no_macs(s)}"
-        return Solution("records_per_task", None, reason)
-    is_late = best_seconds > deadline_seconds
-    # A size that is nearly the best will not do if it misses a deadline that the best meets.
-    near_seconds = min(1.01 * best_seconds, math.inf if is_late else deadline_seconds)
-    size = own if p90[own] <= near_seconds else max(size for size in p90 if p90[size] <= near_seconds)
-    show = human.durations_beside(s.deadline_seconds, p90[own], p90[size])
-    now = f"{show(p90[own])} with {own:,}"
-    if size == own:
-        reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
-    else:
-        reason = f"Tasks of {human.plural(size, 'record')}: P90 {show(p90[size])}, against {now}"
-    if is_late:
-        reason += f". No size of task meets the {show(deadline_seconds)} deadline {_ODDS}"
-    return Solution("records_per_task", size, reason)
-
-
-def _p90_by_size(s: Scenario, sizes: list[int], runs: int, seed: int, work: Work) -> dict[int, float]:
-    p90: dict[int, float] = {}
-    for size in sizes:
-        # Oversized tasks can drag on for years, so stop a run once it is out of contention.
-        until_seconds = 1.02 * min(p90.values(), default=math.inf)
-        result = run_forecast(s.replace(records_per_task=size), runs, seed, work, until_seconds)
-        p90[size] = result.finish_seconds(ON_TIME_ODDS)
-    return p90
-
-
 def finish_by_macs(s: Scenario, runs: int, seed: int = 0, executor: Executor | None = None) -> pd.DataFrame:
     """Finish time against the number of Macs, taking the most productive first."""
     s.resolved.check_throughput()
@@ -276,11 +228,11 @@ def finish_by_macs(s: Scenario, runs: int, seed: int = 0, executor: Executor | N
             for count in counts:
                 result = run_forecast(s, runs, seed, work, macs=order[:count])
                 rows[count] = np.array([result.finish_seconds(0.5), result.finish_seconds(ON_TIME_ODDS)])
-            # Close in on the fastest number, until its neighbours are the next whole numbers.
+            # Close in on the fastest number, until its neighbours are the next whole numbers or within 3%.
             known = sorted(rows)
-            best = known.index(min(known, key=lambda count: rows[count][0]))
-            counts = {
-                (known[best] + other) // 2 for other in known[max(0, best - 1) : best + 2]
-            } - rows.keys()
+            best = min(known, key=lambda count: rows[count][0])
+            neighbours = known[max(0, known.index(best) - 1) : known.index(best) + 2]
+            halfway = {(best + other) // 2 for other in neighbours if abs(other - best) > 0.03 * best}
+            counts = halfway - rows.keys()
     index = pd.Index(list(rows), name="workers")
     return pd.DataFrame(list(rows.values()), index, ["p50_seconds", "p90_seconds"], float).sort_index()

@@ -12,6 +12,7 @@ from ..basics.errors import InputError, unknown
 from ..plot.chart import Chart
 from ..read.files import PathLike
 from ..scenario.scenario import Scenario, as_scenario
+from ..sensitivity import sensitivity
 from . import idle
 from .controls import Choice, stops
 from .drafts import Draft, slider_span
@@ -42,9 +43,7 @@ def _default_axes(s: Scenario, names: Collection[str], x: str | None, y: str | N
     if s.has_throughput:
         with suppress(InputError):  # the map will say what is wrong
             ranked = [
-                name
-                for name in sweeps.sensitivity(s).index
-                if name in names and name not in ("records", "schedule")
+                name for name in sensitivity(s).index if name in names and name not in ("records", "schedule")
             ]
     x = x or next(name for name in ("records", *ranked) if name != y)
     return x, y or next(name for name in (*ranked, "records") if name != x)

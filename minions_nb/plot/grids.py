@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .. import sweeps
 from ..basics import human, units
 from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..basics.fields import argument
 from ..display import formatter
 from ..scenario.scenario import Scenario, as_scenario
+from ..sensitivity import sensitivity as swings
 from ..sizing import verdicts
 from ..sizing.budget import BOUND, EARLIEST
 from ..sizing.solve import solve
@@ -225,7 +225,7 @@ def sensitivity(scenario: Scenario, factor: float = 2, ax: Axes | None = None) -
     if s.has_throughput and not result.has_rates:
         s.resolved.check_throughput()
     factor = argument("factor", factor, units.NUMBER)
-    table = sweeps.sensitivity(s, factor)
+    table = swings(s, factor)
     if result.has_rates:
         finding = _what_matters(table, factor, "the earliest finish at the given rates")
         part = _swings_part(table, "Earliest finish at the given rates", result.earliest_seconds, factor)

@@ -219,7 +219,7 @@ def _more_macs(s: Scenario) -> Ladder:
 def _ways_at_the_odds(case: Case) -> Iterator[Ladder]:
     """The deadline, the user's own actions, what eases the cause that binds, and a smaller job."""
     from ..deadline.actions import usual_actions
-    from ..deadline.inverse import best_task_size
+    from ..deadline.task_sizes import best_task_size
 
     s, result = case.scenario, case.forecast
     assert result

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import minions_nb as mn
+from minions_nb.deadline import memory
 from minions_nb.read.files import STARTER
 
 FOUR = mn.read_scenario(STARTER / "data/scenarios/four_macs.json")
@@ -19,6 +20,7 @@ SIZES = (6, 1000, 1, 10**6), (200, 100_000, 24, 40 * 10**6), (2000, 10**6, 240, 
 
 
 def once(work):
+    memory.forget()  # or a second forecast would cost nothing
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -38,6 +40,7 @@ def in_turns(*works, repeat=15):
 
 def peak_bytes(work):
     """The most that Python and NumPy hold at once. Arrow's and Numba's own buffers are not seen."""
+    memory.forget()
     tracemalloc.start()
     try:
         work()

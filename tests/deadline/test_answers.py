@@ -81,6 +81,18 @@ def test_best_task_size_is_the_best_of_whole_forecasts(own):
     assert mn.best_task_size(s, 10).value == (own if own in near else max(near))
 
 
+@pytest.mark.parametrize("own", [100, 20_000])
+def test_best_task_size_spares_only_runs_that_cannot_change_it(own):
+    s = CHANCY.replace(records_per_task=own, task_timeout_seconds=10, deadline_seconds=None)
+    sizes = [100, 200, 500, 1000, 2000, 5000, 10_000, 20_000]
+    p90 = {size: mn.forecast(s.replace(records_per_task=size), 60).summary["p90_seconds"] for size in sizes}
+    near = [size for size in sizes if p90[size] <= 1.01 * min(p90.values())]
+    assert mn.best_task_size(s, 60).value == (own if own in near else max(near))
+    # Where only the very best size makes the deadline, nearly the best will not do.
+    tight = s.replace(deadline_seconds=(p90[max(near)] + p90[500]) / 2)
+    assert p90[500] < p90[max(near)] and p90[mn.best_task_size(tight, 60).value] <= tight.deadline_seconds
+
+
 def test_one_more_mac_can_make_it_slower():
     chart = mn.plot.macs(FOUR.replace(available_memory_bytes="8 GB", workers=60, records_per_second=200))
     assert chart.data["p50_seconds"].idxmin() in (10, 11, 12)  # 40 n + 5,000 / n is least at 11

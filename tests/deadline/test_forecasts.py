@@ -113,6 +113,24 @@ def test_no_run_beats_physics_and_every_record_is_done_once(seed):
         pd.testing.assert_frame_equal(mn.forecast(s, 5, seed, executor).runs, runs, check_exact=True)
 
 
+def test_runs_are_made_once_for_all_that_only_judges_them():
+    s = FOUR.replace(records_per_second=100, deadline_seconds="1 h", throughput_spread=0.2)
+    first = mn.forecast(s, 10)
+    again = mn.forecast(s.replace(deadline_seconds="1 min", price_per_kwh=1), 10)
+    assert again.results[0] is first.results[0] and (first.odds, again.odds) == (1, 0)
+    for other in (
+        mn.forecast(s, 10, seed=1),
+        mn.forecast(s, 11),
+        mn.forecast(s.replace(cached_workers=3), 10),
+    ):
+        assert other.finish_seconds(0.5) != first.finish_seconds(0.5)
+    flooded = s.replace(arriving_records_per_second=1000)
+    watched = [
+        mn.forecast(flooded.replace(deadline_seconds=d, records_per_task=10**6), 1) for d in ("1 h", "5 d")
+    ]
+    assert watched[0].results[0] is not watched[1].results[0]
+
+
 @pytest.mark.parametrize("link", ["1 Gbit/s", "2 Mbit/s"])
 def test_it_agrees_with_a_simpy_model(link):
     rates = [0.5, 1, 1, 2, 2, 3] * 2

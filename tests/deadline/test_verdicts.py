@@ -112,6 +112,13 @@ def test_a_finish_past_a_week_shows_its_day():
     assert "(Wed 2027-02-17 19:00)" in repr(mn.forecast(s.replace(start="2027-01-08 19:00")))
 
 
+def test_a_sweep_of_attendance_asks_for_the_forecast():
+    with refused("attendance: takes a forecast to show its effect"):
+        mn.sweep(SMALL_OFFICE, attendance=[0.5, 1])
+    half, full = mn.sweep(SMALL_OFFICE, odds=True, runs=5, attendance=[0.5, 1])["p50_seconds"]
+    assert half > 1.5 * full
+
+
 def test_a_sweep_a_table_and_a_search_give_the_forecasts_own_figures():
     axes = {"deadline_seconds": ["12h", "14h"], "throughput_scale": [1, 1.1]}
     grid = mn.sweep(SMALL_OFFICE, odds=True, runs=20, **axes)
