@@ -178,7 +178,7 @@ def windows(schedule: str) -> Windows:
     if parts == ["never"]:
         return ()
     if not parts:
-        raise InputError(f"is empty; write 'always', 'never' or such as {_EXAMPLE}")
+        raise InputError(f"is empty; write 'always', 'never' or hours such as {_EXAMPLE}")
     if "never" in parts:
         raise InputError("'never' stands beside other hours; write its days too, as in 'Sun never'")
     barred = {day for part in parts if part.endswith(" never") for day in _days(part.removesuffix("never"))}

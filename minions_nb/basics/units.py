@@ -214,7 +214,7 @@ class Kind:
             return value
         exact = self.exact(value)
         if exact and abs(exact.adjusted()) > 300:
-            raise InputError(f"{value!r} is out of range")
+            raise InputError(f"{value!r} is out of range: it is too large or too small to work with")
         if exact == exact.to_integral_value():
             return int(exact)
         if self.whole:

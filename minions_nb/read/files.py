@@ -48,7 +48,7 @@ def decode(content: bytes) -> str:
     try:
         text = content.decode(found["encoding"] or "utf-8")
     except UnicodeError:
-        raise InputError("not a text file in a known encoding; save it as UTF-8") from None
+        raise InputError("this is not a text file in a known encoding; save it as UTF-8") from None
     if found["confidence"] <= chardet.MINIMUM_THRESHOLD and not text.isascii():
         line = next(line for line in text.split("\n") if not line.isascii())
         warnings.warn(
@@ -62,8 +62,8 @@ def decode(content: bytes) -> str:
 def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        counts = Counter(key for key, _ in pairs)
-        raise InputError(f"given twice: {listed(key for key in counts if counts[key] > 1)}; keep one of each")
+        repeated = [key for key, uses in Counter(key for key, _ in pairs).items() if uses > 1]
+        raise InputError(f"these keys are given twice: {listed(repeated)}; keep one of each")
     return record
 
 
@@ -71,7 +71,7 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique_keys)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
+        raise InputError(f"the file is not valid JSON: {error}") from None
 
 
 def parse_json_documents(text: str) -> list[object]:
@@ -84,7 +84,7 @@ def parse_json_documents(text: str) -> list[object]:
             document, end = decoder.raw_decode(text, gap.end())
             documents.append(document)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
+        raise InputError(f"the file is not valid JSON: {error}") from None
     return documents
 
 

@@ -93,7 +93,7 @@ def _profile(file: Path, document: Any) -> dict[str, Any]:
     try:
         return {"host": file.stem, **document["SPHardwareDataType"][0]}
     except (KeyError, IndexError, TypeError):
-        raise InputError("not the output of `system_profiler -json SPHardwareDataType`") from None
+        raise InputError("this is not the output of `system_profiler -json SPHardwareDataType`") from None
 
 
 def _boot_volume(volumes: object) -> dict[str, object]:
@@ -120,7 +120,7 @@ def _with_host(table: Table, sources: Sources) -> Sources:
     headings = listed(table.frame.columns, 20)
     refuse(
         [
-            f"no {name} column among {headings}; name it with columns={{{name!r}: ...}}"
+            f"there is no {name} column among {headings}; name it with columns={{{name!r}: ...}}"
             for name, is_there in (("host", host), ("memory_bytes", has_memory))
             if not is_there
         ]

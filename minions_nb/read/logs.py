@@ -1,6 +1,5 @@
 """Logs of what Macs did: the tasks that they ran, and when they were free."""
 
-import inspect
 import os
 import re
 import warnings
@@ -11,6 +10,7 @@ from datetime import tzinfo
 from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -82,47 +82,50 @@ def uncovered_seconds(start_seconds: Floats, end_seconds: Floats) -> Floats:
     return np.maximum(end_seconds - np.maximum(start_seconds, covered_seconds), 0)
 
 
+class _Options(NamedTuple):
+    """What a user may say of a log, in a dict."""
+
+    path: LogLike
+    columns: Mapping[str, str | None] | None = None
+    time_unit: str | None = None
+    timezone: str | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+
+
 def read_log(source: LogLike, needs: tuple[str, ...]) -> Log:
-    """`source` is a path, a frame, a file from a FileUpload's value, or the arguments of `_read` by name."""
+    """`source` is a path, a frame, a file from a FileUpload's value, or a dict of `_Options`."""
     options = source if isinstance(source, Mapping) and "content" not in source else {"path": source}
-    known = list(inspect.signature(_read).parameters)[1:]
-    refuse([unknown(name, known, "option") for name in options if name not in known])
+    refuse([unknown(name, _Options._fields, "option") for name in options if name not in _Options._fields])
     if "path" not in options:
-        raise InputError("path: is missing")
+        raise InputError("path: is missing; a log's options go beside its path, as in {'path': 'tasks.csv'}")
     try:
-        return _read(needs, **options)  # type: ignore[arg-type]
+        return _read(_Options(**options), needs)  # type: ignore[arg-type]
     except InputError as error:
+        # The table's reader advises an argument, which here goes in the dict.
         option = re.search(r"pass (\w+)=", str(error))
         how = f", as in {{'path': ..., {option[1]!r}: ...}}" if option else ""
         raise InputError(f"{error}{how}") from None
 
 
-def _read(
-    needs: tuple[str, ...],
-    path: LogLike,
-    columns: Mapping[str, str | None] | None = None,
-    time_unit: str | None = None,
-    timezone: str | None = None,
-    day_first: bool | None = None,
-    sheet: str | None = None,
-) -> Log:
-    named = dict(columns or {})
-    zone = None if timezone in (None, LOCAL) else checked_zone(timezone)
+def _read(options: _Options, needs: tuple[str, ...]) -> Log:
+    path, named, time_unit = options.path, dict(options.columns or {}), options.time_unit
+    zone = None if options.timezone in (None, LOCAL) else checked_zone(options.timezone)
     expect(path, str | os.PathLike | pd.DataFrame | Mapping, "a path or a frame")
     where = path.get("name") if isinstance(path, Mapping) else path
     with located("the table" if isinstance(path, pd.DataFrame) else where):
-        table = _table(path, named, sheet)
+        table = _table(path, named, options.sheet)
         if table.frame.empty:
-            raise InputError("holds no rows")
+            raise InputError("the log holds no rows")
         found = _columns(table, needs, named)
         if time_unit is None and isinstance(path, pd.DataFrame):
             time_unit = _unit_of_a_frame(table, found["start"])
         table, states = _begun(table, found)
-        starts, ends = _times(table, found, time_unit, zone, day_first)
+        starts, ends = _times(table, found, time_unit, zone, options.day_first)
         log = _in_order(table, found, states, starts, ends)
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
-    return replace(log, written_zone=zone or timezone or _written_zone(table.column(found["start"])))
+    return replace(log, written_zone=zone or options.timezone or _written_zone(table.column(found["start"])))
 
 
 def _table(source: LogLike, named: dict[str, str | None], sheet: str | None) -> Table:
@@ -232,7 +235,7 @@ def _times(
     end_nanoseconds[has_end] = times.nanoseconds[len(starts) :]
     times = times._replace(nanoseconds=times.nanoseconds[: len(starts)])
     if (backward := end_nanoseconds < times.nanoseconds).any():
-        raise InputError(f"{table.rows(backward)}: ends before it starts")
+        raise InputError(f"{table.rows(backward)}: ends before it starts; are the two columns swapped?")
     return times, end_nanoseconds
 
 

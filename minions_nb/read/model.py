@@ -88,7 +88,7 @@ def read_model(name_or_folder: PathLike, *, weights: str | None = None, revision
             }
             return _named(folder.resolve().name, measure(Repository(files, folder.joinpath), weights))
         if isinstance(name_or_folder, os.PathLike) or name.startswith((".", "/", "~")):
-            raise InputError("no such folder")
+            raise InputError("there is no such folder")
         for model in catalogue():
             if same_model(name, model.name) and weights is None and revision is None:
                 return model.replace(name=name)

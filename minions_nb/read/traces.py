@@ -73,9 +73,7 @@ def read_load(
     simulation refuses, unless `gaps` is "quiet" or "interpolate".
     """
     step = step_length(step_seconds)
-    wanted = (
-        () if column is None else tuple(map(str, column if isinstance(column, list | tuple) else [column]))
-    )
+    wanted = _as_names(column)
     path = path.to_frame() if isinstance(path, pd.Series) else path
     if values is not None and values not in KINDS:
         raise InputError(f"values: {values!r} is not known; pass {ASK_REQUESTS}, {ASK_VALUES}")
@@ -109,13 +107,19 @@ def read_load(
     return noted(load, taken, table.frame.columns.drop(list(taken)), notes)
 
 
+def _as_names(column: object) -> tuple[str, ...]:
+    if column is None:
+        return ()
+    return tuple(map(str, column)) if isinstance(column, list | tuple) else (str(column),)
+
+
 def _source(path: PathLike | pd.DataFrame, sheet: str | None) -> Source:
     if isinstance(path, pd.DataFrame):
         source = Source(from_frame(path.rename_axis("time") if path.index.dtype.kind in "mM" else path))
     else:
         source = read_source(as_path(path), sheet)
     if source.table.frame.empty:
-        raise InputError("holds no rows")
+        raise InputError("it holds no rows")
     return source
 
 
@@ -158,7 +162,7 @@ def _series(
         return []
     names = columns or ([source.column] if source.column else numeric)
     if not names:
-        raise InputError(f"has no column of numbers; pass {ASK_REQUESTS}")
+        raise InputError(f"it has no column of numbers; pass {ASK_REQUESTS}")
     if sum_series and not columns:  # a numbered pod or a status code is not added to the values
         is_stacked = pd.Index(times.nanoseconds).has_duplicates
         names = [name for name in names if not is_stacked or is_value_heading(name)] or names

@@ -33,7 +33,7 @@ def read_scenarios(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
     with located(path):
         table = read_table(file, lambda heading: place_of(heading) is not None, sheet=sheet)
         if table.frame.empty:
-            raise InputError("holds no scenarios")
+            raise InputError("the table holds no scenarios")
         frame = table.frame.rename_axis("row")
         found = {str(heading): place for heading, place in places(frame, _READ).items()}
         taken = {heading: place.field for heading, place in found.items() if place.field in _READ}

@@ -501,7 +501,7 @@ def test_counts_that_are_sampled_a_little_late_are_still_a_series(write):
     assert mn.read_load(write("a.csv", lines("ts,count", rows))).max() < 1.2
 
 
-@pytest.mark.parametrize("heading", ["num_inputs", "n", "chunks", "size", "Anzahl", "texts_embedded"])
+@pytest.mark.parametrize("heading", ["num_inputs", "n", "chunks", "size", "Anzahl", "user_inputs"])
 @pytest.mark.parametrize("counts", [[3, 1, 40, 2, 2, 7], [32] * 6, [1, 1, 1, 1, 1, 9]])
 def test_a_log_is_asked_about_any_column_that_may_count_its_records(write, heading, counts):
     rows = (f"{EPOCH + s},{count},200" for s, count in zip(SECONDS, counts, strict=True))

@@ -92,10 +92,14 @@ def _disagreement(rows: str, name: str, first: str, second: str) -> InputError:
     )
 
 
-def _memory(table: Table, source: Source) -> Floats:
-    """Memory is binary, whatever its unit is called."""
+def _refuse_percentages(source: Source) -> None:
     if source.unit == "%":
         raise InputError(f"{source.heading!r} is a percentage, not a size")
+
+
+def _memory(table: Table, source: Source) -> Floats:
+    """Memory is binary, whatever its unit is called."""
+    _refuse_percentages(source)
     return table.parsed(source.heading, partial(_size_bytes, unit=source.unit, kind=units.INSTALLED_MEMORY))
 
 
@@ -106,7 +110,8 @@ def _installed(table: Table, source: Source) -> Floats:
             size = round(size / GIB) * GIB
         return size or np.nan  # a host that has not reported has 0
 
-    return _memory(table, source) if source.unit == "%" else table.parsed(source.heading, size_bytes)
+    _refuse_percentages(source)
+    return table.parsed(source.heading, size_bytes)
 
 
 def _bare_numbers(table: Table, heading: str) -> Floats:
@@ -165,9 +170,8 @@ def _disk_unit(heading: str, amounts: Floats) -> str:
 
 def _disk(table: Table, source: Source) -> Floats:
     """Disks are decimal, as macOS counts them."""
+    _refuse_percentages(source)
     heading, unit = source
-    if unit == "%":
-        raise InputError(f"{heading!r} is a percentage, not a size")
     plain = table.plain_numbers(heading)
     unit = unit or _disk_unit(heading, _bare_numbers(table, heading) if plain is None else plain)
     if plain is not None and not (abs(plain) > 2**50).any():  # at once, as every host's differs

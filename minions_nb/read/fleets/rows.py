@@ -24,7 +24,7 @@ _QUANTITY = Field[int]("quantity", units.COUNT, most=MOST_HOSTS)
 
 def check_hosts(count: int) -> None:
     if not 0 < count <= MOST_HOSTS:
-        raise InputError(f"lists {count:,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
+        raise InputError(f"the inventory lists {count:,} hosts; a fleet has 1 to {MOST_HOSTS:,}")
 
 
 def _numbered(names: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ _OTHER_MEASURES |= {"kib", "mib", "gib", "tb", "bit", "bits", "kbit", "mbit", "g
 _NOT_COUNTS = {"id", "uid", "pid", "tid", "index", "idx", "seq", "sequence", "offset", "hash", "unnamed"}
 _NOT_COUNTS |= {"status", "code", "port", "version", "priority", "level", "tier", "attempt", "retries"}
 _NOT_COUNTS |= {"user", "tenant", "customer", "client", "session", "thread", "worker", "pod", "shard"}
-_NOT_COUNTS |= {"partition", "time", "timestamp", "taken", "us", "ns", "sec", "ttft", "cost", "price"}
+_NOT_COUNTS |= {"partition", "time", "timestamp", "taken", "ttft", "cost", "price", *units.SECONDS}
 _NOT_COUNTS |= {"words", "chars", "characters", "dimensions", "dims", "width", "height"}
 _SIZE_OF_A_MESSAGE = re.compile(
     r"(?:^|_)(?:input|output|prompt|context|text|content|body|payload|file|request|response)_(?:size|len|length)"
@@ -78,8 +78,9 @@ def is_other_measure(heading: str) -> bool:
 
 def may_count_records(heading: str, cells: pd.Series) -> bool:
     """Whether a log's column of numbers could say how many records each row has, whatever it is called."""
-    name = key(heading)
-    if is_other_measure(heading) or _SIZE_OF_A_MESSAGE.search(name) or _NOT_COUNTS & set(name.split("_")):
+    # The last word says what a column holds: user_id is no count, but user_inputs may be.
+    last_word = key(heading).rstrip("_0123456789").rpartition("_")[2]
+    if last_word in _NOT_COUNTS or is_other_measure(heading) or _SIZE_OF_A_MESSAGE.search(key(heading)):
         return False
     distinct = pd.Series(cells.dropna().unique())
     if any(map(_SIGN_OR_FRACTION.search, _sample(distinct))):

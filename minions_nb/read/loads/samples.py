@@ -93,7 +93,9 @@ def count_samples(series: list[Samples], step: int, on_grid: bool, gap_rule: str
     beat = _beat(series, on_grid)
     parts = [part for one in series if len((part := _intervals(one, beat)).opens)]
     if not parts:
-        raise InputError(f"{series[0].name!r} needs two values or more of one series")
+        raise InputError(
+            f"{series[0].name!r} needs two values or more of one series, to show the time that each covers"
+        )
     opens = np.sort(np.concatenate([part.opens for part in parts]))
     closes = np.sort(np.concatenate([part.closes for part in parts]))
     start, end = int(opens[0]), int(closes[-1])

@@ -83,7 +83,7 @@ def choose_columns(names: list[str], times: Times, choices: Choices) -> list[str
     offers = [choices.ask_column(names), _ASK_SUM]
     if choices.may_be_log:
         offers = [*offers, ASK_REQUESTS] if is_sampled(times.nanoseconds) else [ASK_REQUESTS, offers[0]]
-    raise InputError(f"holds several columns of numbers; pass {', or '.join(offers)}")
+    raise InputError(f"it holds several columns of numbers; pass {', or '.join(offers)}")
 
 
 def unstack(table: Table, times: Times, labels: list[str], choices: Choices, are_counts: bool) -> Stacks:
@@ -120,7 +120,7 @@ def _ask_which_series(table: Table, times: Times, labels: pd.DataFrame, choices:
         offers.insert(0, ASK_REQUESTS)
     if len(labels.columns):
         offers.append(choices.ask_column(labels.iloc[:, 0].unique()))
-        return f"holds a series for each {listed(labels.columns)}; pass {', or '.join(offers)}"
+        return f"it holds a series for each {listed(labels.columns)}; pass {', or '.join(offers)}"
     moments, uses = np.unique(times.nanoseconds, return_counts=True)
     repeated = moments[uses > 1]
     if times.absolute and times.zone is None and np.all(repeated // _HOUR % 24 < 4):

@@ -161,7 +161,7 @@ def _reply(pages: list[Page]) -> Source:
     try:
         source = read(pages)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(error if isinstance(error, InputError) else f"not a {name} reply") from None
+        raise InputError(error if isinstance(error, InputError) else f"this is not a {name} reply") from None
     if source.table.frame.empty:
         raise InputError(f"the {name} reply holds no series; check the query and its time range")
     return source
@@ -229,7 +229,9 @@ def _metric_data(pages: list[Page]) -> Source:
 def _metric_statistics(pages: list[Page]) -> Source:
     """The reply to get-metric-statistics. Each unit has one statistic that counts arrivals."""
     if len(labels := {str(page.get("Label")) for page in pages}) > 1:
-        raise InputError(f"holds several metrics ({listed(sorted(labels))}); save each in its own file")
+        raise InputError(
+            f"the reply holds several metrics ({listed(sorted(labels))}); save each in its own file"
+        )
     frame = pd.DataFrame([point for page in pages for point in _objects(page["Datapoints"])])
     table = Table(frame.set_axis(range(1, len(frame) + 1)))
     unit = frame["Unit"].iloc[0] if "Unit" in frame else "Count"

@@ -54,7 +54,7 @@ def rows_in(
         raise InputError("expected a list of rows, each with its values by name")
     if pages and (cause := _missing_pages(pages, records)):
         raise InputError(
-            f"holds only part of a paged reply: {cause}. "
+            f"the file holds only part of a paged reply: {cause}. "
             "Fetch every page, and save them in one file, one after another or as a list"
         )
     return records, notes[:1]

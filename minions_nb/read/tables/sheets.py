@@ -39,7 +39,7 @@ def read_sheets(content: bytes, only: str | None) -> dict[str, Sheet]:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
         if only is not None and only not in names:
-            raise InputError(f"no sheet {only!r}; it has {listed(names)}")
+            raise InputError(f"the workbook has no sheet {only!r}; it has {listed(names)}")
         in_ods = _merged_in_ods(file)
         sheets = {}
         for name in [only] if only else names:
@@ -48,12 +48,12 @@ def read_sheets(content: bytes, only: str | None) -> dict[str, Sheet]:
             sheets[name] = _sheet(sheet, corners or [])
         return sheets
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
-        raise InputError(f"not a readable workbook: {error}") from None
+        raise InputError(f"this is not a readable workbook: {error}") from None
 
 
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
-        raise InputError(f"has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
+        raise InputError(f"the table has {columns:,} columns, over the limit of {MOST_COLUMNS:,}")
 
 
 def _merged_in_ods(file: io.BytesIO) -> dict[str, list[Corners]] | None:

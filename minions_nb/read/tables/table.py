@@ -24,7 +24,7 @@ from .sheets import check_width, fill_merged, join_header, read_sheets
 from .totals import without_totals
 
 MOST_BYTES = 1_000_000_000
-_UNREADABLE = "not a readable table; is a quote left open?"
+_UNREADABLE = "this is not a readable table; is a quote left open?"
 _HEAD_ROWS = 60  # the header is looked for among these
 # Headings that start with a digit: a percentile, a status, an address, `2FA` or `5 min load`.
 _NUMBERED_HEADING = re.compile(
@@ -108,7 +108,7 @@ def _parquet(content: bytes) -> Table:
     try:
         frame = pd.read_parquet(io.BytesIO(content))
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"not a Parquet file: {error}") from None
+        raise InputError(f"this is not a Parquet file: {error}") from None
     return from_frame(frame.rename_axis("time") if isinstance(frame.index, pd.DatetimeIndex) else frame)
 
 
