@@ -129,6 +129,7 @@ class Hosts:
         local_start_seconds = start_seconds + self._known_clocks_ahead_seconds()
         has_own_link = np.isfinite(self.link_bytes_per_second)
         traits = (local_start_seconds, self.by_site_link()[0], has_own_link)
+        # Most fleets differ in their schedules alone, which are quicker to number than tuples are.
         varied = [trait.tolist() for trait in traits if (trait != trait[:1]).any()]
         schedules = self.schedule.tolist()
         pools, first_rows = numbered(list(zip(schedules, *varied, strict=True)) if varied else schedules)

@@ -94,9 +94,8 @@ class Resolved:
         if not working.any():
             return tasks.MOST_RECORDS
         slowest_per_second = float(hosts.records_per_second[working].min() * self.throughput_scale)
-        suits = tasks.default_records_per_task(
-            int(self.records), int(hosts.count[working].sum()), slowest_per_second
-        )
+        macs = int(hosts.count[working].sum())
+        suits = tasks.default_records_per_task(int(self.records), macs, slowest_per_second)
         together = int(self.demand.concurrent_records)  # the rates were measured on so many at once
         return max(1, suits // together) * together
 

@@ -39,10 +39,6 @@ class Bound:
         return not math.isnan(self.earliest_seconds)
 
     @property
-    def _never_ends(self) -> bool:
-        return self.earliest_seconds == math.inf
-
-    @property
     def usable_workers(self) -> int:
         return int(self.results["usable_workers"])
 
@@ -51,7 +47,7 @@ class Bound:
         deadline_seconds = self.scenario.deadline_seconds
         if not self.usable_workers or (deadline_seconds and self.floor_seconds > deadline_seconds):
             return "ruled out"
-        if self.has_rates and (self.earliest_seconds > (deadline_seconds or math.inf) or self._never_ends):
+        if self.earliest_seconds == math.inf or self.earliest_seconds > (deadline_seconds or math.inf):
             return "too slow"
         if deadline_seconds is None:
             return "fits"
@@ -86,7 +82,7 @@ class Bound:
         return words + where
 
     def _finding_at_rates(self, deadline: str) -> str:
-        if self._never_ends:
+        if self.earliest_seconds == math.inf:
             if self.scenario.resolved.usable_macs.are_ever_free().any():
                 return "Too slow at the given rates: new records arrive faster than the Macs can do them"
             return "Never finishes: the schedule leaves no Mac available"

@@ -216,6 +216,7 @@ def test_free_disk_by_its_words(write, heading, cell):
     ("headings", "rows", "expected"),
     [
         ("Chip,Processor Name", ["Apple M1,", ",Intel Core i5", "N/A,", ","], [OTHER, *["unknown chip"] * 2]),
+        ("Chip,arch", [",arm64", ",64-bit", "N/A,"], ["unknown chip"] * 2),
         ("Apple Silicon", ["Yes", "No", ""], [OTHER, "unknown chip"]),
         ("Architecture Type", ["arm64", "x86_64"], [OTHER]),
         ("platform,cpu_type", ["darwin,arm64e", "ubuntu,aarch64", "windows,ARM"], [OTHER] * 2),

@@ -26,6 +26,8 @@ def _major_version(text: str) -> float:
 
 
 class Machines:
+    """The columns that describe hosts, with each distinct cell read only once."""
+
     def __init__(self, fleet: pd.DataFrame) -> None:
         self._fleet = fleet
         self._columns: dict[str, list[tuple[Array, list[str]]]] = {}
@@ -74,7 +76,9 @@ class Machines:
         if self._columns.keys().isdisjoint(("chip", "architecture", "apple_silicon")):
             return np.zeros(len(self._fleet), bool)
         is_silicon = self._says("apple_silicon", f"{_YES}|{_NO}|apple|^m\\d")
-        return ~(self._says("chip", ".") | self._says("architecture", ".") | is_silicon)
+        # Where chips are named, an architecture such as "64-bit" does not make up for a blank one.
+        is_arm = self._says("architecture", "arm|aarch" if "chip" in self._columns else ".")
+        return ~(self._says("chip", ".") | is_arm | is_silicon)
 
     def left_out(self) -> dict[str, Flags]:
         """The hosts that can take no job, each under the first reason that it has."""

@@ -82,9 +82,9 @@ def may_count_records(heading: str, cells: pd.Series) -> bool:
     last_word = key(heading).rstrip("_0123456789").rpartition("_")[2]
     if last_word in _NOT_COUNTS or is_other_measure(heading) or _SIZE_OF_A_MESSAGE.search(key(heading)):
         return False
-    distinct = pd.Series(cells.dropna().unique())
-    if any(map(_SIGN_OR_FRACTION.search, _sample(distinct))):
+    if any(map(_SIGN_OR_FRACTION.search, _sample(cells))):
         return False
+    distinct = pd.Series(cells.dropna().unique())
     numbers = pd.to_numeric(distinct, errors="coerce")
     numbers_the_rows = len(distinct) == len(cells) > 2 and (numbers.diff().iloc[1:] == 1).all()
     return not (numbers_the_rows or (numbers == 1).all())
