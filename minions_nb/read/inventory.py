@@ -197,7 +197,7 @@ def _as_fleet(
     others = _others(table, _consumed(sources, sources.keys() & {"host", "quantity", *ours}), passed_over)
     fleet = pd.DataFrame({"host": names.array, **parse_columns(table, ours), **others})
     machines = Machines(fleet)
-    if machines.have_unknown_chips.all():
+    if machines.have_unknown_chips.all() or ("chip" in fleet and fleet["chip"].isna().all()):
         fleet["chip"] = "unknown"  # a saved scenario would lose columns that have only blanks
     notes += _clear_odd_memory(table, fleet, machines)
     values = with_available_memory(fleet, settings, machines.macos_version, table.rows)
