@@ -12,7 +12,7 @@ from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import levers
 from .crew import SHARED
-from .forecasts import RUNS, Forecast, checked_runs, forecast, from_the_start, run_forecast
+from .forecasts import RUNS, Forecast, checked_runs, forecast, run_forecast
 
 Actions = Mapping[str, Mapping[str, object]]
 _COLUMNS = ["verdict", "p50_seconds", "p90_seconds", "on_time_probability", "bottleneck", "bound_seconds"]
@@ -76,8 +76,7 @@ def rank(
     tries Macs that are always free.
     Another model needs its own `records_per_second`; without one, its row is `unknown` and comes last.
     """
-    from_the_start(scenario, "rank")
-    s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
+    s = scenario.whole_job("rank") if isinstance(scenario, Forecast) else as_scenario(scenario)
     if actions is None:
         if not isinstance(scenario, Forecast):
             scenario = forecast(s, runs, seed, executor)

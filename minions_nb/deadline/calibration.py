@@ -33,7 +33,7 @@ def calibrate(
     """
     s = as_scenario(scenario)
     if tasks is None and availability is None:
-        raise InputError("give tasks, availability or both")
+        raise InputError("calibrate needs a log; give tasks, availability or both")
     if availability is not None:
         with located("availability"):
             s = _with_habits(s, read_log(availability, TASK_COLUMNS[:3]))

@@ -8,7 +8,7 @@ from ..basics import human
 from ..basics.errors import refuse
 from ..scenario.fields import RENTAL_PRICES
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
-from .forecasts import Forecast, forecast, from_the_start
+from .forecasts import Forecast, forecast
 from .prices import best_offer, missing_prices, price_per_mac_second, records_by_the_deadline
 
 _OR_AN_API = ". To compare with an API in place of renting, give api_price_per_record"
@@ -44,8 +44,7 @@ class _Rental(NamedTuple):
 
 def cost(scenario: ScenarioLike | Forecast) -> Cost:
     """Electricity for the Macs' working hours, plus set-up, against the cheaper of renting and an API."""
-    from_the_start(scenario, "cost")
-    s = scenario.scenario if isinstance(scenario, Forecast) else as_scenario(scenario)
+    s = scenario.whole_job("cost") if isinstance(scenario, Forecast) else as_scenario(scenario)
     instead = dict.fromkeys(RENTAL_PRICES if s.api_price_per_record is None else (), _OR_AN_API)
     refuse(
         [f"{name}: is missing; the kit assumes no price{instead.get(name, '')}" for name in missing_prices(s)]

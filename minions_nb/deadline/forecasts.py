@@ -58,6 +58,14 @@ class Forecast:
     def _is_over(self) -> bool:
         return self.progress is not None and self.progress.is_finished
 
+    def whole_job(self, what: str) -> Scenario:
+        """The scenario, for an answer that a running job's forecast cannot give."""
+        if self.progress:
+            raise InputError(
+                f"{what} is for a whole job, not a running one; give it the forecast's .scenario"
+            )
+        return self.scenario
+
     @cached_property
     def plan(self) -> "Forecast | None":
         """For a running job, the forecast without its progress, if the scenario had the rates for one."""
@@ -341,12 +349,6 @@ def _go_on(stands: Standing, runs: int, seed: int, work: Work) -> Forecast:
         for run in results
     ]
     return Forecast(stands.whole, stands.bound(), crew, job, whole, stands)
-
-
-def from_the_start(value: object, what: str) -> None:
-    """Refuse a running job's forecast, for an answer that is about a whole job."""
-    if isinstance(value, Forecast) and value.progress:
-        raise InputError(f"{what} is for a whole job, not a running one; give it the forecast's .scenario")
 
 
 def checked_runs(runs: object) -> int:

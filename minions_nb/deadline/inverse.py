@@ -39,7 +39,7 @@ Candidate = Callable[[int], tuple[Scenario, Hosts | None]]
 def _deadline_seconds(s: Scenario) -> float:
     s.resolved.check_throughput()
     if s.deadline_seconds is None:
-        raise InputError("deadline_seconds: is needed for this question")
+        raise InputError("deadline_seconds: is missing, and this question is about what finishes by it")
     return s.deadline_seconds
 
 

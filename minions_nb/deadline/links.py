@@ -128,9 +128,8 @@ def next_end(state: State) -> tuple[float, int]:
     channel, first = state.channels[0], state.ends[ROOT]
     bytes_per_second, sharing = state.world[0].shared_bytes_per_second, max(channel.sharing, 1)
     channel.level = bytes_per_second / sharing
-    return state.clock[0].now + max(
-        first.value - channel.served_bytes, 0.0
-    ) * sharing / bytes_per_second, first.owner
+    left_bytes = max(first.value - channel.served_bytes, 0.0)
+    return state.clock[0].now + left_bytes * sharing / bytes_per_second, first.owner
 
 
 @seldom

@@ -52,9 +52,8 @@ def paces(s: Scenario, log: Log, macs: Hosts) -> Paces:
 
 
 def _drift(end_seconds: Floats, spent_seconds: Floats, expected_seconds: Floats) -> float:
-    part = ((end_seconds - end_seconds.min()) * (_PARTS / (np.ptp(end_seconds) * 1.000001 + 1e-9))).astype(
-        int
-    )
+    span_seconds = np.ptp(end_seconds) * 1.000001 + 1e-9  # so that the last task is within the last part
+    part = ((end_seconds - end_seconds.min()) * (_PARTS / span_seconds)).astype(int)
     spent, expected = np.bincount(part, spent_seconds), np.bincount(part, expected_seconds)
     ratios, weights = spent[expected > 0] / expected[expected > 0], expected[expected > 0]
     if len(ratios) < 2:

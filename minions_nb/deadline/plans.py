@@ -25,6 +25,7 @@ from .lineup import MOST_JOBS, Booking, Lineup, line_up
 from .on_time import ON_TIME_ODDS, quantile
 from .prices import best_offer, price_per_mac_second
 from .reasons import why_it_cannot_run, why_it_is_late
+from .simulation import busy_seconds
 from .together import Together
 
 MACS = "Macs"
@@ -69,10 +70,9 @@ class Plan:
         if not self.kept:
             return pd.DataFrame(index=pd.Index([], float, name="seconds"))
         arrays = Together(self.kept, self.lineup, 1, self.seed).typical_run()
-        clock, queues = arrays["clock"][0], arrays["queues"]
+        clock = arrays["clock"][0]
         so_far = arrays["samples"]["busy_seconds"].reshape(-1, len(self.kept))[: clock["samples"]]
-        in_all = queues["busy_macs"] * clock["now"] - queues["busy_since_seconds"]
-        macs = np.diff(so_far, axis=0, append=[in_all]).clip(min=0) / clock["sample_seconds"]
+        macs = np.diff(so_far, axis=0, append=[busy_seconds(arrays)]).clip(min=0) / clock["sample_seconds"]
         seconds = pd.Index(np.arange(len(macs)) * clock["sample_seconds"], name="seconds")
         return pd.DataFrame(macs, seconds, [job.name for job in self.kept])
 

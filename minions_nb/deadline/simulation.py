@@ -74,6 +74,24 @@ def rounds_before(seconds: float, start_seconds: float, every_seconds: float) ->
     return 1 if every_seconds == math.inf else max(0, math.ceil((seconds - start_seconds) / every_seconds))
 
 
+def _clock_record(entries: Sequence[Entry], watch_seconds: float) -> Array:
+    return _record(
+        state.CLOCK,
+        outcome=state.RUNNING,
+        awaited_rounds=sum(rounds_before(watch_seconds, e.start_seconds, e.every_seconds) for e in entries),
+        open_jobs=sum(entry.every_seconds == math.inf for entry in entries),
+        first_in_line=state.NOBODY,
+        last_in_line=state.NOBODY,
+        sample_seconds=2.0**-10,
+    )
+
+
+def busy_seconds(arrays: Arrays) -> Floats:
+    """For each job, the Macs' time on it by the end of a run."""
+    queues = arrays["queues"]
+    return np.asarray(queues["busy_macs"] * arrays["clock"]["now"] - queues["busy_since_seconds"])
+
+
 class Simulation:
     """Everything that runs share. It is small and picklable, so it travels to any executor."""
 
@@ -108,18 +126,7 @@ class Simulation:
                 horizon_seconds=min(until_seconds, HORIZON_SECONDS),
                 lost_slots=lost_slots,
             ),
-            "clock": _record(
-                state.CLOCK,
-                outcome=state.RUNNING,
-                awaited_rounds=sum(
-                    rounds_before(watch_seconds, entry.start_seconds, entry.every_seconds)
-                    for entry in entries
-                ),
-                open_jobs=np.isinf(jobs["every_seconds"]).sum(),
-                first_in_line=state.NOBODY,
-                last_in_line=state.NOBODY,
-                sample_seconds=2.0**-10,
-            ),
+            "clock": _clock_record(entries, watch_seconds),
             "jobs": jobs,
             "queues": np.concatenate([_queue_record(entry) for entry in entries], dtype=state.QUEUE),
             "rounds": np.zeros(jobs["round_slots"].sum(), state.ROUND),
@@ -128,7 +135,11 @@ class Simulation:
             "downloads_bytes": downloads_bytes.ravel(),
             "windows": windows,
             "timers": empty_trees(leaves_for(len(crew))),
-            **{name: getattr(wiring, name) for name in wiring._fields[:5]},
+            "channels": wiring.channels,
+            "transfers": wiring.transfers,
+            "ends": wiring.ends,
+            "capped_ends": wiring.capped_ends,
+            "on_own_links": wiring.on_own_links,
             "lost": np.zeros(lost_slots * len(entries), state.LOST_TASK),
             "samples": np.zeros(state.BACKLOG_POINTS * len(entries), state.SAMPLE),
         }

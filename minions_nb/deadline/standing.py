@@ -107,11 +107,9 @@ def _from_first_start(s: Scenario, log: Log) -> Scenario:
         return s.replace(start=first.floor("s").tz_convert(clock).isoformat())
     if log.written_zone is None and "start" in s.given:
         return s
-    first = (
-        first.floor("s")
-        if isinstance(log.written_zone, str)
-        else first.floor("s").tz_convert(log.written_zone)
-    )
+    first = first.floor("s")
+    if not isinstance(log.written_zone, str):
+        first = first.tz_convert(log.written_zone)
     return s.replace(start=first.tz_localize(None).isoformat())
 
 
@@ -155,34 +153,34 @@ def _next_tasks(s: Scenario, log: Log) -> tuple[Hosts, Floats]:
     else:
         places = macs.place[: len(log.names)]
         macs = replace(macs, name=np.array([*log.names, *macs.name[len(places) :]], object))
-    last = pd.Series(np.maximum.reduceat(log.end_seconds, log.first_rows), places)
-    last_seconds = last.reindex(macs.place).to_numpy()
+
+    def for_each_mac(by_host: Floats) -> Floats:
+        """NaN for a Mac that is not in the log."""
+        return np.asarray(pd.Series(by_host, places).reindex(macs.place), float)
+
+    spans_seconds = log.end_seconds - log.start_seconds
+    last_seconds = for_each_mac(np.maximum.reduceat(log.end_seconds, log.first_rows))
+    longest_seconds = for_each_mac(np.maximum.reduceat(spans_seconds, log.first_rows))
+    done_tasks = np.maximum(log.by_host(log.is_done), 1)
+    usual_seconds = for_each_mac(log.by_host(spans_seconds * log.is_done) / done_tasks)
     seen = np.isfinite(last_seconds)
     # A Mac is part of the way through a task that the log does not show yet.
-    task_seconds = s.records_per_task / (macs.records_per_second * s.throughput_scale)
-    longest = np.maximum.reduceat(log.end_seconds - log.start_seconds, log.first_rows)
-    longest_seconds = np.fmax(task_seconds, pd.Series(longest, places).reindex(macs.place).to_numpy())
-    usual = log.by_host((log.end_seconds - log.start_seconds) * log.is_done) / np.maximum(
-        log.by_host(log.is_done), 1
-    )
-    usual_seconds = pd.Series(usual, places).reindex(macs.place).to_numpy()
     ready_seconds = np.where(seen, np.maximum(last_seconds, now_seconds - usual_seconds), now_seconds)
 
-    since = crew.calendar.present_seconds(np.nan_to_num(last_seconds))[
-        crew.schedule_rows, np.arange(len(macs))
-    ]
-    quiet_seconds = np.minimum(
-        crew.present_seconds(now_seconds) - since, _in_window_seconds(crew, now_seconds)[0]
+    open_seconds, left_seconds = _in_window_seconds(crew, now_seconds)
+    by_then_seconds = crew.calendar.present_seconds(np.nan_to_num(last_seconds))
+    present_seconds = (
+        crew.present_seconds(now_seconds) - by_then_seconds[crew.schedule_rows, np.arange(len(macs))]
     )
-    is_quiet = quiet_seconds > s.task_timeout_seconds + 2 * longest_seconds
-    closes_seconds = now_seconds + np.minimum(_in_window_seconds(crew, now_seconds)[1], DAY_SECONDS)
-    warn_of(
-        macs, is_quiet & seen, "These Macs have stopped, and are taken to miss the rest of their window: {}."
+    task_seconds = np.fmax(
+        s.records_per_task / (macs.records_per_second * s.throughput_scale), longest_seconds
     )
+    is_quiet = np.minimum(present_seconds, open_seconds) > s.task_timeout_seconds + 2 * task_seconds
+    has_stopped = is_quiet & seen
+    warn_of(macs, has_stopped, "These Macs have stopped, and are taken to miss the rest of their window: {}.")
     warn_of(macs, is_quiet & ~seen, "These Macs are not in the log yet, and are taken to join now: {}.")
-    return replace(macs, has_model=macs.has_model | seen), np.where(
-        is_quiet & seen, closes_seconds, ready_seconds
-    )
+    ready_seconds = np.where(has_stopped, now_seconds + np.minimum(left_seconds, DAY_SECONDS), ready_seconds)
+    return replace(macs, has_model=macs.has_model | seen), ready_seconds
 
 
 def _in_window_seconds(crew: Crew, seconds: float) -> Floats:

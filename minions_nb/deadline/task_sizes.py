@@ -89,11 +89,11 @@ def _in_words(s: Scenario, p90: BySize) -> Solution:
             "records_per_task", None, f"The job never finishes, with any size of task{why_no_macs(s)}"
         )
     show = human.durations_beside(s.deadline_seconds, p90[own], p90[size])
-    now = f"{show(p90[own])} with {own:,}"
+    now = f"{show(p90[own])} with {human.plural(own, 'record')} a task"
     if size == own:
-        reason = f"Keep it: P90 is {now} records a task, and no size is over 1% sooner"
+        reason = f"Keep the size of a task: P90 is {now}, and no other size is over 1% sooner"
     else:
-        reason = f"Tasks of {human.plural(size, 'record')}: P90 {show(p90[size])}, against {now}"
+        reason = f"Use tasks of {human.plural(size, 'record')}: P90 is then {show(p90[size])}, against {now}"
     if s.deadline_seconds and p90[size] > s.deadline_seconds:
         reason += f". No size of task meets the {show(s.deadline_seconds)} deadline {AT_THE_ODDS}"
     return Solution("records_per_task", size, reason)

@@ -14,7 +14,7 @@ from .crew import Crew
 from .job import Job
 from .lineup import Booking, Lineup
 from .on_time import ON_TIME_ODDS, runs_in
-from .simulation import Arrays, Entry, Simulation
+from .simulation import Arrays, Entry, Simulation, busy_seconds
 
 LONGEST_SECONDS = 365 * DAY_SECONDS  # for a job with no deadline
 _FIRST_RUNS = 4  # a job that is on time at 90% odds misses so many in a row once in 10,000
@@ -97,10 +97,9 @@ class Together(Simulation):
                 rounds["started_seconds"] + self.deadlines_seconds[owners] <= clock["now"]
             )
         is_unfinished = (np.bincount(owners, is_open) > 0) | (queues["slowest_round_seconds"] == 0)
-        busy_seconds = queues["busy_macs"] * clock["now"] - queues["busy_since_seconds"]
         return Outcome(
             finish_seconds=np.where(is_unfinished, np.inf, queues["slowest_round_seconds"]),
-            mac_seconds_per_record=busy_seconds / np.maximum(queues["done_records"], 1),
+            mac_seconds_per_record=busy_seconds(arrays) / np.maximum(queues["done_records"], 1),
         )
 
     def late_job(self, work: Work, outcomes: dict[int, Outcome], *, at_a_glance: bool = False) -> int | None:

@@ -23,11 +23,8 @@ def empty_trees(leaves: int) -> Array:
 @inlined
 def set_value(trees: Tree, first: int, leaf: int, owner: int, value: float) -> None:
     """In the tree that starts at `first`, set the node `leaf`, which counts from that start."""
-    one, start, node = (
-        np.uint64(1),
-        np.uint64(first),
-        np.uint64(leaf),
-    )  # unsigned needs no check for negatives
+    # Unsigned indices need no check for negatives.
+    one, start, node = np.uint64(1), np.uint64(first), np.uint64(leaf)
     if trees[start + node].value == value:
         return
     trees[start + node].value, trees[start + node].owner = value, owner

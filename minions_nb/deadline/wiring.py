@@ -11,7 +11,7 @@ from .trees import empty_trees, leaves_for
 
 
 class Wiring(NamedTuple):
-    """The first five are a run's starting state for its links."""
+    """A run's starting state for its links, and where each Mac is in it."""
 
     channels: Array
     transfers: Array

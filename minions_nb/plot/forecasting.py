@@ -143,9 +143,7 @@ def _what_holds_it_back(result: "Forecast", compute_seconds: float) -> str:
 def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     """Compute time, transfers and the earliest finish beside the forecast, on a log axis."""
     result = as_forecast(result)
-    if result.progress:
-        raise InputError("the times are for a whole job, not a running one; give the forecast's .scenario")
-    s = result.scenario
+    s = result.whole_job("plot.times")
     if result.job is None:
         raise InputError(f"there are no times to draw. {result!r}")
     compute_seconds = s.records / result.job.rates.sum()
@@ -188,7 +186,9 @@ def actions(table: pd.DataFrame, ax: Axes | None = None) -> Chart:
         words = human.duration(finishes[row])
         if row and math.isfinite(saved[row]) and math.isfinite(finishes[row]):
             change = f"{'saves' if saved[row] > 0 else 'costs'} {human.duration(abs(saved[row]))}"
-            words += f", {change if matters[row] else 'as now' if likelier[row] else 'no effect'}"
+            if not matters[row]:
+                change = "as now" if likelier[row] else "no effect"
+            words += f", {change}"
         return words + ("" if math.isnan(odds[row]) else f"; {human.odds(odds[row])} on time")
 
     def draw(ax: Axes) -> None:
@@ -249,11 +249,8 @@ def _finish_by_macs(s: Scenario, runs: int, seed: int) -> tuple[pd.DataFrame, st
 
 
 def _macs_part(table: pd.DataFrame, best: int) -> Part:
-    counts, p50, p90 = (
-        table.index.to_numpy(),
-        table["p50_seconds"].to_numpy(),
-        table["p90_seconds"].to_numpy(),
-    )
+    counts = table.index.to_numpy()
+    p50, p90 = table[["p50_seconds", "p90_seconds"]].to_numpy().T
     deadlines_seconds = table["deadline_seconds"].dropna().unique() if "deadline_seconds" in table else []
     x = scales.logarithmic("Macs, the most productive first (log scale)", [1, counts[-1]])
     ladder = (step * 10**power for power in range(6) for step in (1, 2, 5))

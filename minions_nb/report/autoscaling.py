@@ -50,19 +50,23 @@ class Results:
 
     def _charts(self) -> Iterator[Chart]:
         for contest in self.contests:
-            tuned = list(contest.tunings.values())
-            yield plot.policies(contest.table, tuned[0].p95_wait_seconds)
-            yield plot.frontier(*tuned)
+            yield plot.policies(contest.table, next(iter(contest.tunings.values())).p95_wait_seconds)
         if self.tunings:
             yield plot.frontier(*self.tunings)
         for table in self.tables:
             yield plot.policies(table, self.tunings[0].p95_wait_seconds if self.tunings else None)
         yield from map(plot.trace, self.runs)
 
-    def section(self) -> Section:
+    def _searches(self) -> Iterator[Section]:
+        """Apart from the scores, as a policy that held here may fail on the traffic that was held back."""
+        for contest in self.contests:
+            chart = plot.frontier(*contest.tunings.values())
+            yield Section("The search, on the traffic that was tuned on", "Simulation", [chart])
+
+    def sections(self) -> list[Section]:
         """For the review of a job."""
         text = " ".join(contest.reason for contest in self.contests)
-        return Section("Autoscaling", "Simulation", list(self._charts()), text)
+        return [Section("Autoscaling", "Simulation", list(self._charts()), text), *self._searches()]
 
     def page(self) -> Page:
         """The review of an autoscaler alone. The most thorough result that was given decides."""
@@ -83,17 +87,31 @@ class Results:
         if chosen:
             shown.append(Section(f"The settings for {chosen.policy_name}", "", code=chosen.settings))
         verdict = ". ".join([decision.headline, *decision.reasons[:1]])
-        return Page(decision, verdict, {}, table=table, note=_NOTE, shown=shown, inputs=self._inputs())
+        return Page(
+            decision,
+            verdict,
+            {},
+            table=table,
+            note=_NOTE,
+            shown=shown,
+            folded=list(self._searches()),
+            inputs=self._inputs(),
+        )
 
     def _inputs(self) -> list[Section]:
         tunings = [*(tuning for c in self.contests for tuning in c.tunings.values()), *self.tunings]
         stages = [stage for tuning in tunings for stage in tuning.stages]
         stages += [stage for run in self.runs for stage in run.stages]
+        fields = [field for name, field in Stage.fields.items() if any(name in s.given for s in stages)]
         rows = [
-            {Stage.fields[name].label: Stage.fields[name].show(getattr(stage, name)) for name in stage.given}
+            {
+                field.label: field.show(value)
+                for field in fields
+                if (value := getattr(stage, field.name)) is not None
+            }
             for stage in dict.fromkeys(stages)
         ]
-        return [Section("The stages", "", table=pd.DataFrame(rows).fillna("default"))] if rows else []
+        return [Section("The stages", "", table=pd.DataFrame(rows).fillna(NONE))] if rows else []
 
 
 def _deployable_then_cheapest(tuning: Tuning) -> tuple[bool, float]:

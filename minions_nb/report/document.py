@@ -133,7 +133,7 @@ def review(
                 raise InputError(f"{name}: is for the review of a job, and this one is of an autoscaler")
         page, scaling = _results(scenarios, simulation).page(), []
     else:
-        scaling = [] if simulation is None else [_results(simulation).section()]
+        scaling = [] if simulation is None else _results(simulation).sections()
         page = _jobs_page(scenarios, actions, previous, growth)
     html = _template().render(
         title=title,

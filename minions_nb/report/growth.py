@@ -11,7 +11,6 @@ import pandas as pd
 
 from ..basics import human, moments, portable, units
 from ..basics.errors import InputError
-from ..basics.running import Work
 from ..scenario.scenario import Scenario
 from .case import Case
 from .flips import is_enough
@@ -88,6 +87,7 @@ def outlook(case: Case, growth: Growth) -> str:
 
 
 def plan_outlook(plan: "Plan", growth: Growth) -> str:
+    from ..basics.running import Work  # Numba loads only for a review that needs it
     from ..deadline.choice import Judge
 
     opening = f"With {growth.words} in every job"

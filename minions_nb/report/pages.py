@@ -1,7 +1,7 @@
 """What goes on each kind of page, and in what order: one job, candidates, or a plan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
@@ -69,16 +69,17 @@ def cases_page(
                 since.append(changes.since(previous.scenarios[name], case))
                 since[-1].title = prefix + since[-1].title
             answers.append(_answer(case))
-    if not are_several:
+    if are_several:
+        page = _candidates_page(answers, scenarios, previous)
+    else:
         decision = answers[0].decision
-        return Page(
-            decision,
-            f"{decision.headline}. {case.headline}",
-            scenarios,
-            outlooks,
-            shown=since,
-            answers=answers,
-        )
+        page = Page(decision, f"{decision.headline}. {case.headline}", scenarios, answers=answers)
+    return replace(page, outlook=outlooks, shown=since + page.shown)
+
+
+def _candidates_page(
+    answers: list[Answer], scenarios: Mapping[str, Scenario], previous: Previous | None
+) -> Page:
     cases = [answer.case for answer in answers]
     decision = decisions.pick(cases)
     note = (
@@ -99,10 +100,9 @@ def cases_page(
         decision=decision,
         verdict=f"{decision.headline}. " + "; ".join(f"{case.name}: {case.verdict}" for case in cases),
         scenarios=scenarios,
-        outlook=outlooks,
         table=decisions.candidates_table(cases),
         note=note,
-        shown=since + fleet if fits_differ else since,
+        shown=fleet if fits_differ else [],
         folded=[] if fits_differ else fleet,
         answers=answers,
     )

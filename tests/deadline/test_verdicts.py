@@ -126,7 +126,7 @@ def test_a_sweep_a_table_and_a_search_give_the_forecasts_own_figures():
     pd.testing.assert_frame_equal(grid[ODDS], mn.forecast(each, 20)[ODDS], check_index_type=False)
     assert grid["on_time_probability"].nunique() == 4
     assert (grid[EARLIEST] < grid["p50_seconds"] * 1.02).all()
-    hours = mn.best_task_size(SMALL_OFFICE).reason.removesuffix(" h with 2,000").split()[-1]
+    hours = mn.best_task_size(SMALL_OFFICE).reason.removesuffix(" h with 2,000 records a task").split()[-1]
     p90_hours = mn.forecast(SMALL_OFFICE).summary["p90_seconds"] / 3600
     assert hours in (f"{p90_hours:.1f}", f"{p90_hours:.2f}")  # near the deadline, it has a digit more
 

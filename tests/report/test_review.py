@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import minions_nb as mn
-from tests.common import AWKWARD_NAMES, FOUR, OFFICE, refused
+from tests.common import AWKWARD_NAMES, FOUR, FOUR_FILE, OFFICE, python, refused
 
 
 @pytest.fixture
@@ -28,6 +28,11 @@ def attached(page, media_type):
         base64.b64decode(found)
         for found in re.findall(rf'"data:{re.escape(media_type)};base64,([^"]*)', page)
     ]
+
+
+def test_a_review_with_no_forecast_does_not_wait_for_numba(tmp_path):
+    code = f"import sys, minions_nb as mn; mn.review(mn.read_scenario({str(FOUR_FILE)!r}), 'r.html')"
+    assert python("-c", f"{code}; print('numba' in sys.modules)", cwd=tmp_path).stdout == "False\n"
 
 
 def test_ten_bare_fields(review, write):
