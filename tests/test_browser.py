@@ -138,7 +138,7 @@ def test_every_explorer_fits_a_laptop_in_both_themes(laptop, lab, tmp_path):
     assert all(lightness(chart) > 0.9 for chart in charts)
     browsing.command(laptop, "apputils:change-theme", theme="JupyterLab Dark")
     try:
-        laptop.wait_for_selector("[data-jp-theme-light='false']")
+        laptop.wait_for_selector("[data-jp-theme-light='false']", state="attached")
         laptop.wait_for_selector("#jupyterlab-splash", state="detached")
         assert all(lightness(chart) < 0.1 for chart in charts)
         box = laptop.locator(".mn-control input").first
@@ -150,7 +150,7 @@ def test_every_explorer_fits_a_laptop_in_both_themes(laptop, lab, tmp_path):
             laptop.screenshot(path=tmp_path / f"dark {number}.png")
     finally:
         browsing.command(laptop, "apputils:change-theme", theme="JupyterLab Light")
-        laptop.wait_for_selector("[data-jp-theme-light='true']")
+        laptop.wait_for_selector("[data-jp-theme-light='true']", state="attached")
     browsing.stop_kernel(laptop)
 
 

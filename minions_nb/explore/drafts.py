@@ -82,9 +82,16 @@ def entry_for(s: Scenario, name: str, span: tuple[float, float] | None = None) -
         field = Scenario.fields[name.removesuffix(OTHER_CHIPS)]
         return Entry(replace(field, label=field.label.replace(" per Mac", ", other chips")), value)
     entry = Entry(Scenario.fields[name], value, span or slider_span(s, name))
-    if isinstance(getattr(s, name), tuple | dict) or s.source(name) == "the fleet":
-        entry.text.placeholder = "as listed"
+    entry.text.placeholder = blank_words(s, name)
     return entry
+
+
+def blank_words(s: Scenario, name: str) -> str:
+    """What an empty box stands for."""
+    if name not in Scenario.fields:
+        return "not set"
+    is_listed = isinstance(getattr(s, name), tuple | dict) or s.source(name) == "the fleet"
+    return "as listed" if is_listed else "not set"
 
 
 class Draft:

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from ..basics import human, units
 from ..basics.errors import InputError
@@ -46,7 +47,12 @@ def as_typed(field: Field[Any], value: object) -> object:
 
 def edited(text: str, suffix: str, changes: Mapping[tuple[str, ...], object]) -> str:
     """The text with a new value at each path of keys. None removes one."""
-    return _edited_json(text, changes) if suffix == ".json" else _edited_toml(text, changes)
+    plain = re.sub(r"\r\n?", "\n", text)
+    try:
+        new = _edited_json(plain, changes) if suffix == ".json" else _edited_toml(plain, changes)
+    except TOMLKitError as error:
+        raise InputError(f"the file cannot be edited in place: {error}") from None
+    return new.replace("\n", "\r\n") if "\r\n" in text else new
 
 
 def _edited_toml(text: str, changes: Mapping[tuple[str, ...], object]) -> str:
@@ -58,7 +64,10 @@ def _edited_toml(text: str, changes: Mapping[tuple[str, ...], object]) -> str:
             del _at(document, parents)[key]
             document = tomlkit.parse(_with_removed_lines(before, document.as_string()))
         if value is not None:
+            before = document.as_string()
             _at(document, parents)[key] = _inline(value) if isinstance(value, dict) else value
+            if old is None:
+                document = tomlkit.parse(_with_new_line_raised(before, document.as_string()))
     return document.as_string()
 
 
@@ -89,6 +98,18 @@ def _with_removed_lines(before: str, after: str) -> str:
                 lines.append(f"# {line}" if line.strip() else line)
         lines += new[new_start:new_end]
     return "".join(lines)
+
+
+def _with_new_line_raised(before: str, after: str) -> str:
+    """tomlkit puts a new line just above the next [table], which parts that from the comment on it."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    at = next((at for at, line in enumerate(old) if line != new[at]), len(old))
+    added = [line for line in new[at : at + len(new) - len(old)] if line.strip()]
+    if at == len(old) or not old[at].startswith("[") or len(added) != 1:
+        return after
+    while at and (not old[at - 1].strip() or old[at - 1].lstrip().startswith("#")):
+        at -= 1
+    return "".join([*old[:at], *added, *old[at:]]) if at else after
 
 
 def _edited_json(text: str, changes: Mapping[tuple[str, ...], object]) -> str:

@@ -11,8 +11,8 @@ from ..basics.errors import InputError, expect, listed, located, refuse, unknown
 from ..plot.chart import Chart
 from ..read.files import PathLike
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
-from .controls import Choice, Control
-from .drafts import Draft, entry_for, lacking, slider_span, value_in
+from .controls import Choice, Control, Entry
+from .drafts import Draft, blank_words, entry_for, lacking, slider_span, value_in
 from .savable import SavableExplorer
 from .scenarios import PREVIEW_RUNS
 
@@ -22,9 +22,9 @@ if TYPE_CHECKING:  # importing it would load Numba for every explorer
 _FIELDS = ("records", "deadline_seconds", "throughput_scale")
 
 
-def _entries(jobs: Sequence[Scenario]) -> dict[str, Control]:
+def _entries(jobs: Sequence[Scenario]) -> dict[str, Entry]:
     """One slider serves every job, so its range holds them all. What any job lacks has one too."""
-    entries: dict[str, Control] = {}
+    entries = {}
     for name in _FIELDS:
         ends = [end for s in jobs for end in slider_span(s, name) or ()]
         entries[name] = entry_for(jobs[0], name, (min(ends), max(ends)))
@@ -68,7 +68,7 @@ class PlanExplorer(SavableExplorer):
             "job": Choice("Job", {str(name): name for name in drafts}, self._job),
             "order": Choice("Order", firsts, next(iter(self.order), None)),
         }
-        super().__init__(controls | self._entries)
+        super().__init__({**controls, **self._entries})
         self._choose(self._job)
 
     @property
@@ -106,6 +106,8 @@ class PlanExplorer(SavableExplorer):
         )
 
     def follow_draft(self) -> None:
+        for name, entry in self._entries.items():
+            entry.text.placeholder = blank_words(self.draft.base, name)
         self.show_values({name: value_in(self.draft.base, name) for name in self._entries} | self.changes)
 
     def note_on_saving(self) -> str:

@@ -124,8 +124,7 @@ def _write(path: Path, s: Scenario, own: Path | None, upload: Upload | None) -> 
             else:
                 edits |= {("format_version",): files.FORMAT_VERSION, ("fleet",): s.as_given["fleet"].rows()}
                 notes = ["No inventory file holds this fleet as it now is, so the scenario lists its Macs."]
-        content = edited(text.replace("\r\n", "\n"), path.suffix.lower(), edits)
-        _write_if_faithful(path, content.replace("\n", "\r\n") if "\r\n" in text else content, s)
+        _write_if_faithful(path, edited(text, path.suffix.lower(), edits), s)
         undo.pop_all()
     return notes
 
@@ -145,7 +144,7 @@ def _template(own: Path | None, path: Path) -> tuple[str, dict[str, Any]]:
         typed = {name: value for name, value in typed.items() if not hasattr(value, "isoformat")}
         text = edited(blank, suffix, {(name,): value for name, value in typed.items()})
     if own and own.parent != path.parent:
-        text = edited(text.replace("\r\n", "\n"), suffix, dict(_moved_links(typed, own.parent, path.parent)))
+        text = edited(text, suffix, dict(_moved_links(typed, own.parent, path.parent)))
         typed = files.parse(text, suffix)
     return text, typed
 

@@ -58,6 +58,20 @@ def test_only_the_changed_values_of_a_typed_file_change(office, newline):
     assert mn.read_scenario(office) == explorer.scenario
 
 
+def test_a_new_line_leaves_a_table_with_its_comment(office):
+    top = office.read_text().partition("currency")[0].rstrip() + "\n"
+    rates, fleet = "\n# Measured by Ann\n[records_per_second]\nM1 = 1.5\n", "\n# The export\n[fleet]\npath"
+    top, link = (
+        top.replace(line := 'fleet = "../fleets/synthetic_office.csv"\n', ""),
+        line.removeprefix("fleet"),
+    )
+    office.write_text(top + rates + fleet + link)
+    explorer = mn.explore.forecast(mn.read_scenario(office), runs=1, save_to=office)
+    explorer.controls["schedule"].value = "always"
+    explorer.controls["records_per_second of other chips"].value = 3
+    assert explorer.save().read_text() == f'{top}schedule = "always"\n{rates}other = 3\n{fleet}{link}'
+
+
 def test_a_json_file_keeps_its_layout(write):
     text = (
         '{\n\t"records": 1e6,\n\t"available_memory_bytes": ["8 GB", "8 GB"],\n\t"model": "all-MiniLM-L6-v2",'
