@@ -1,4 +1,5 @@
 # conda env create && conda activate minions-nb && minions-nb lab
+# Use this on an Intel Mac, for which PyPI has no wheels of Numba.
 name: minions-nb
 channels:
   - conda-forge
