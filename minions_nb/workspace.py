@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
 
@@ -68,8 +70,19 @@ def copy_starter(folder: Path) -> None:
         write_whole(folder / RECORD, "\n".join([_RECORD_HEADING, *sorted(given | new), ""]).encode())
 
 
+def _load_jsonschema_quickly() -> None:
+    """Jupyter loads it, and it would spend a second on a parser of IRIs, which no schema of Jupyter's has."""
+    if (name := "rfc3987_syntax") not in sys.modules:
+        sys.modules[name] = None  # type: ignore[assignment]  # Python's way to say that a module is missing
+        try:
+            import_module("jsonschema")
+        finally:
+            del sys.modules[name]
+
+
 def lab(arguments: Sequence[str]) -> None:
     """Open a folder in JupyterLab. Every argument but the folder is JupyterLab's."""
+    _load_jsonschema_quickly()
     from jupyterlab.labapp import LabApp
 
     options, folder = list(arguments), STARTER if not INSTALLED else DEFAULT_FOLDER
@@ -96,6 +109,7 @@ def lab(arguments: Sequence[str]) -> None:
 
 def refresh(paths: Sequence[Path]) -> Iterator[str]:
     """Run notebooks and store their outputs. A failure is raised at the end, so that the others still run."""
+    _load_jsonschema_quickly()
     from .ci.refreshing import refresh_notebook
 
     files = [file for path in paths for file in (_visible(path, "*.ipynb") if path.is_dir() else [path])]

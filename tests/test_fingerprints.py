@@ -16,6 +16,7 @@ from tests.common import OFFICE, ROOT
 
 RUNS = 4
 BUSY = OFFICE.replace(throughput_scale=40, shared_bytes_per_second="100 Mbit/s", records=400_000)
+NO_SETUP = BUSY.replace(setup_cost=0)  # so that a plan keeps it on the Macs
 SITES = mn.read_scenario(ROOT / "data/scenarios/three_sites.toml")
 
 
@@ -85,7 +86,7 @@ def autoscaled():
 
 
 ANSWERS = {
-    "plan": lambda: mn.plot.plan(mn.plan({"a": BUSY, "b": BUSY.replace(records=300_000)}, runs=RUNS)),
+    "plan": lambda: mn.plot.plan(mn.plan({"a": NO_SETUP, "b": NO_SETUP.replace(records=300_000)}, runs=RUNS)),
     "sites": lambda: mn.plot.sites(mn.forecast(busy_case(2), RUNS)),
     "rank": lambda: mn.plot.actions(mn.rank(BUSY, runs=RUNS)),
     "macs": lambda: mn.plot.macs(BUSY, runs=RUNS),
