@@ -21,6 +21,11 @@ if TYPE_CHECKING:  # importing it would load Numba for every chart
 _MOST_ROWS = 16
 
 
+def _on_its_traffic(finding: str, table: pd.DataFrame) -> str:
+    """`tune_all` tunes and scores on parts of a load, so its figures say which part they are of."""
+    return f"{finding}, on {table.attrs['traffic']}" if "traffic" in table.attrs else finding
+
+
 def _policies_finding(table: pd.DataFrame, holds: NDArray[np.bool_], target_seconds: float | None) -> str:
     aim = "within the limits"
     if target_seconds is not None:
@@ -31,7 +36,7 @@ def _policies_finding(table: pd.DataFrame, holds: NDArray[np.bool_], target_seco
         return f"There is no policy here {aim}"
     held = table[holds]
     hours, waits = held["replica_hours"].to_numpy(), held["p95_wait_seconds"].to_numpy()
-    cheapest, quickest = int(hours.argmin()), int(waits.argmin())
+    cheapest, quickest = int(hours.round(6).argmin()), int(waits.argmin())
     name, cost = shorten(held.index[cheapest], 40), human.number(hours[cheapest])
     if target_seconds is not None or "holds" in table:
         return f"{name} is the cheapest policy {aim}: {cost} replica-hours"
@@ -90,6 +95,8 @@ def policies(
             )
 
     finding = _policies_finding(table, holds, target)
+    if holds.any():
+        finding = _on_its_traffic(finding, table)
     keys = (
         Key("working", PALE),
         Key("idle or starting", BLUE),
@@ -105,7 +112,7 @@ class _Curve(NamedTuple):
     """One tuning on the frontier, in the chart's own coordinates.
 
     Attributes:
-        waits_seconds: The p95 wait of each trial that kept within the limits and kept up, in order.
+        waits_seconds: The p95 wait of each trial that holds but for its wait, in order.
         idle_hours: Those trials' idle replica-hours.
         best: The wait and idle hours of the best trial, moved to the panel's edge if they are beyond it.
         end_hours: The height at which its line leaves the panel; with no line, that of `best`.
@@ -117,14 +124,17 @@ class _Curve(NamedTuple):
     end_hours: float
 
 
-def _sound(trials: pd.DataFrame, most_seconds: float) -> pd.DataFrame:
-    keeps_up = (trials["limit_breaches"] == 0) & ~trials["backlog_grows"].astype(bool)
-    near = trials[keeps_up & (trials["p95_wait_seconds"] <= most_seconds)]
+def _sound(tuning: "Tuning", most_seconds: float) -> pd.DataFrame:
+    """The trials that would hold a longer or shorter wait: those with no other fault."""
+    trials = tuning.trials
+    keeps_up = (trials["limit_breaches"] == 0) & (trials["backlog_grows"] == 0)
+    is_calm = trials["reversals_per_hour"] <= tuning.max_reversals_per_hour
+    near = trials[keeps_up & is_calm & (trials["p95_wait_seconds"] <= most_seconds)]
     return near.sort_values(["p95_wait_seconds", "idle_replica_hours"])
 
 
 def _curve(tuning: "Tuning", x: scales.Axis, y: scales.Axis) -> _Curve:
-    trials, best = _sound(tuning.trials, x.high), tuning.trials.iloc[0]
+    trials, best = _sound(tuning, x.high), tuning.trials.iloc[0]
     idle_hours = np.maximum(trials["idle_replica_hours"].to_numpy(), y.low)
     best_hours = float(np.clip(best["idle_replica_hours"], y.low, y.high))
     return _Curve(
@@ -165,10 +175,22 @@ def _frontier_words(tuning: "Tuning", most_lines: int) -> str:
     return f"{shorten(tuning.policy_name, 30)}\nchosen: {hours} replica-hours, {idle_hours} idle"
 
 
-def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
-    """Idle replica-hours against p95 wait for every trial of each `tune`, with the best that each can do.
+def _frontier_finding(tunings: tuple["Tuning", ...], targets_seconds: list[float]) -> str:
+    holding = [tuning for tuning in tunings if tuning.best is not None]
+    if holding:
+        cheapest = min(holding, key=lambda tuning: tuning.trials["replica_hours"].iloc[0])
+        return _on_its_traffic(cheapest.reason, cheapest.trials)
+    if len(tunings) == 1:
+        return tunings[0].reason
+    wait = human.span(targets_seconds, human.duration)
+    return f"None of these {len(tunings)} policies holds a p95 wait of {wait}"
 
-    A policy that holds nothing shows its nearest miss, and the reason.
+
+def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
+    """Idle replica-hours against p95 wait for the trials of each `tune`, with the best that each can do.
+
+    A trial that fails for more than its wait is left out. A policy that holds nothing shows its nearest
+    miss, and the reason.
     """
     from ..scaling.tuning import Tuning
 
@@ -176,9 +198,9 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
         raise InputError(f"this chart takes 1 to {len(SERIES)} results of tune(), each as its own argument")
     kept = ["p95_wait_seconds", "idle_replica_hours", "replica_hours", "limit_breaches", "holds"]
     data = pd.concat([t.trials[kept].assign(policy=t.policy_name) for t in tunings], ignore_index=True)
-    target = tunings[0].p95_wait_seconds
-    x = scales.linear("p95 wait", 2.5 * (target or 10), human.duration, 6)
-    shown = [trials for t in tunings for trials in (_sound(t.trials, x.high), t.trials.iloc[:1])]
+    targets = sorted({tuning.p95_wait_seconds for tuning in tunings})
+    x = scales.linear("p95 wait", 2.5 * (targets[-1] or 10), human.duration, 6)
+    shown = [trials for t in tunings for trials in (_sound(t, x.high), t.trials.iloc[:1])]
     idle_hours = np.concatenate([trials["idle_replica_hours"] for trials in shown])
     most = max(idle_hours.max(), 1e-3)
     y = scales.logarithmic("Idle replica-hours (log scale)", [most, max(idle_hours.min(), most / 1e4)])
@@ -186,7 +208,8 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     words = [_frontier_words(tuning, 4 if len(tunings) <= 6 else 3) for tuning in tunings]
 
     def draw(ax: Axes) -> None:
-        marks.upright(ax, x, target, f"target {human.duration(target)}", RED)
+        for target in targets:
+            marks.upright(ax, x, target, f"target {human.duration(target)}", RED)
         ends = [marks.share_along(y, curve.end_hours) for curve in curves]
         gap = 0.012 + 0.037 * max(text.count("\n") + 1 for text in words)
         room = 1 - gap  # half a label stays free at each end
@@ -197,16 +220,12 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
             marks.line(ax, [1, 1.04], [ends[i], place], SERIES[i], linewidth=0.7, **look)
             marks.label(ax, 1.04, place, words[i], SERIES[i], dx=3, transform=ax.transAxes, size=8)
 
-    holding = [tuning for tuning in tunings if tuning.best is not None]
-    finding = tunings[0].reason
-    if holding:
-        finding = min(holding, key=lambda tuning: tuning.trials["replica_hours"].iloc[0]).reason
-    elif len(tunings) > 1:
-        finding = f"None of these {len(tunings)} policies holds a p95 wait of {human.duration(target)}"
     keys = [Key("a trial", GREY, "."), Key("least idle time at each wait", GREY, "-")]
     keys += sorted({_best_key(tuning, x) for tuning in tunings})
     footer = tunings[0].trials.attrs.get("setting", "Simulation.")
     footer += (
-        " The chosen setting may lie above its line: it must also limit its reversals, and keep a margin."
+        " Trials that go over a limit, fall behind the load or reverse too often are left out."
+        " The chosen setting may lie above its line, because it must also keep a margin."
     )
-    return Chart(finding, data, footer, [Part(Panel(x, y, tuple(keys), right_inches=2.8), draw)], ax)
+    panel = Panel(x, y, tuple(keys), right_inches=2.8)
+    return Chart(_frontier_finding(tunings, targets), data, footer, [Part(panel, draw)], ax)

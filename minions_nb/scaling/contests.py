@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 
 import pandas as pd
 
-from ..basics import human, units
+from ..basics import human
 from ..basics.errors import InputError, listed
-from ..basics.fields import argument
 from .holdback import hold_back
 from .pipeline import Limits, Stage, as_stages
 from .policies.base import Policy
@@ -17,10 +15,10 @@ from .policies.fixed import Fixed
 from .policies.hpa import HPA
 from .policies.nv_ingest import NvIngestPID
 from .policies.pid import PID
-from .runs import compare
-from .trials import Goal
-from .tuning import Tuning, as_policy_class, tune
-from .workload import Summary
+from .spaces import Space
+from .trials import Goal, Judge
+from .tuning import Tuning, as_policy_class, search_settings
+from .workload import Summary, Workload
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +27,8 @@ class Contest:
 
     Attributes:
         table: A row per policy, as `compare` gives, with `holds`, `runs_on` and `reason`. Those that hold
-            come first, cheapest first. Where no setting held, the figures are of the nearest miss.
+            come first, cheapest first, and then the others, nearest first. Where no setting held, the figures
+            are of the nearest miss.
         tunings: Each policy's result of `tune`, by name.
         winner: The cheapest that holds, or None.
         deployable: The cheapest that holds and that some system runs today, or None.
@@ -45,6 +44,19 @@ class Contest:
     seen: "pd.Series[float]"
     held_back: "pd.Series[float] | None"
     reason: str
+
+    @property
+    def nearest(self) -> Policy:
+        """The winner with its settings or, if no policy holds, the nearest miss."""
+        return self.tunings[self.table.index[0]].nearest
+
+    @property
+    def settings(self) -> str:
+        """YAML for the cheapest policy that holds and can be deployed, or failing that for the winner."""
+        chosen = self.deployable or self.winner
+        if chosen is None:
+            raise InputError("No policy holds, so there are no settings to deploy.")
+        return f"# {chosen.policy_name}. {self.table['reason'][chosen.policy_name]}.\n{chosen.settings}"
 
     def __repr__(self) -> str:
         return self.reason
@@ -68,25 +80,32 @@ def tune_all(
     Each of `policies` is tuned as `tune` does it, and `HPA` once for each of its two targets.
     """
     chain, goal = as_stages(stages), Goal.read(p95_wait_seconds, margin, max_reversals_per_hour)
-    trials = argument("trials", trials, units.COUNT, positive=True)
     settle_seconds = goal.wait_seconds + max(stage.startup_seconds for stage in chain)
     split = hold_back(load, settle_seconds, scheduled=any(stage.presence for stage in chain))
-    tuned = partial(
-        tune, max_reversals_per_hour=max_reversals_per_hour, margin=margin, trials=trials, seed=seed
-    )
+    judge = Judge(split.seen, chain, limits, goal)
+    tuned_on = f"the {human.duration(judge.workload.seconds)} of traffic used for tuning"
     tunings: dict[str, Tuning] = {}
     for kind, fixed in _entrants(policies):
-        tuning = tuned(split.seen, chain, kind, goal.wait_seconds, limits, executor, fixed=fixed)
-        tunings[tuning.policy_name] = tuning
+        tuning = search_settings(judge, Space(kind, chain, fixed), trials, seed, executor)
         if tuning.interrupted:
             raise KeyboardInterrupt  # a policy with fewer trials than the others would be judged unfairly
-    scored = split.seen if split.held_back is None else split.held_back
-    table = compare(scored, chain, {name: t.nearest for name, t in tunings.items()}, limits, executor)
-    table = _judged(table, tunings, goal)
+        tuning.trials.attrs["traffic"] = tuned_on  # charts name it in their titles
+        tunings[tuning.policy_name] = tuning
+
+    scored, traffic = judge.workload, f"{tuned_on}, and no other"
+    if split.held_back is not None:
+        scored = Workload(split.held_back, chain, limits)
+        traffic = f"the {human.duration(scored.seconds)} of traffic held back"
+    table = _scores(tunings, scored, traffic, goal)
     holding = [tunings[name] for name in table.index[table["holds"]]]
     winner = next(iter(holding), None)
     deployable = next((tuning for tuning in holding if tuning.runs_on), None)
-    reason = f"{_finding(table, winner, deployable, goal)} {split.how}"
+    if winner is None:
+        cause = Workload(load, chain, limits).obstacle() or _nearest_miss(table)
+        finding = f"No policy holds {goal.words}. {cause}"
+    else:
+        finding = _victory(table, traffic, goal) + _deployment(table, winner, deployable)
+    reason = f"{finding} {split.how}{_coarse_steps(scored, goal)}"
     return Contest(table, tunings, winner, deployable, split.seen, split.held_back, reason)
 
 
@@ -100,42 +119,70 @@ def _entrants(policies: Iterable[type[Policy]]) -> list[tuple[type[Policy], Mapp
     return [(kind, fixed) for kind in kinds for fixed in (targets if issubclass(kind, HPA) else [{}])]
 
 
-def _judged(scores: pd.DataFrame, tunings: dict[str, Tuning], goal: Goal) -> pd.DataFrame:
-    holds, reasons = [], []
-    for tuning, row in zip(tunings.values(), scores.itertuples(index=False), strict=True):
-        totals = Summary(*row)
-        fault = goal.fault(totals)
-        holds.append(tuning.best is not None and fault is None)
-        if tuning.best is None:
-            reasons.append(tuning.reason)
-        elif fault:
-            reasons.append(f"On the traffic that was held back, it {fault}")
-        else:
-            reasons.append(f"It holds, with a p95 wait of {human.duration(totals.p95_wait_seconds)}")
-    systems = pd.Series({name: tuning.runs_on for name, tuning in tunings.items()}, dtype=object)
-    table = scores.assign(holds=holds, runs_on=systems, reason=reasons)
-    # Among equals, one that can be deployed goes first.
-    order = table.assign(replica_hours=table["replica_hours"].round(6), unbuilt=table["runs_on"].isna())
-    return table.loc[
-        order.sort_values(["holds", "replica_hours", "unbuilt"], ascending=[False, True, True]).index
-    ]
+def _scores(tunings: dict[str, Tuning], workload: Workload, traffic: str, goal: Goal) -> pd.DataFrame:
+    """A row for each policy's best setting on this traffic, best first."""
+    totals = {name: workload.run(tuning.nearest) for name, tuning in tunings.items()}
+    holds = {name: tunings[name].best is not None and not goal.fault(totals[name]) for name in tunings}
 
+    def rank(name: str) -> tuple[float, ...]:
+        score, tuning = totals[name], tunings[name]
+        if holds[name]:  # among equals, the one that is simplest to deploy goes first
+            return 0, round(score.replica_hours, 6), tuning.runs_on is None, tuning.nearest.follows_load
+        strain = goal.strain(score.p95_wait_seconds, score.reversals_per_hour)
+        return 1, score.limit_breaches > 0, score.backlog_grows, strain, round(score.replica_hours, 6)
 
-def _finding(table: pd.DataFrame, winner: Tuning | None, deployable: Tuning | None, goal: Goal) -> str:
-    wait, hours = f"a p95 wait of {human.duration(goal.wait_seconds)}", table["replica_hours"]
-    if winner is None:
-        return f"No policy holds {wait}; the table gives each one's reason."
-    name = winner.policy_name
-    finding = (
-        f"{name} is the cheapest that holds {wait}: {human.number(hours[name])} replica-hours, "
-        f"where the work itself needs {human.number(table['least_replica_hours'].iloc[0])}."
+    names = sorted(tunings, key=rank)
+    table = workload.table(names, [totals[name] for name in names])
+    table.attrs["traffic"] = traffic
+    return table.assign(
+        holds=[holds[name] for name in names],
+        runs_on=pd.Series({name: tunings[name].runs_on for name in names}, dtype=object),
+        reason=[_verdict(tunings[name], totals[name], traffic, goal) for name in names],
     )
+
+
+def _verdict(tuning: Tuning, totals: Summary, traffic: str, goal: Goal) -> str:
+    if tuning.best is None:
+        return tuning.reason
+    if fault := goal.fault(totals):
+        return f"On {traffic}, it {fault}"
+    return f"It holds, with a p95 wait of {human.duration(totals.p95_wait_seconds)} on {traffic}"
+
+
+def _nearest_miss(table: pd.DataFrame) -> str:
+    return f"{table.index[0]} comes nearest. {table['reason'].iloc[0]}."
+
+
+def _victory(table: pd.DataFrame, traffic: str, goal: Goal) -> str:
+    hours = table.loc[table["holds"], "replica_hours"].round(6)
+    winner, *equals = hours.index[hours == hours.iloc[0]]
+    finding = (
+        f"On {traffic}, {winner} is the cheapest that holds {goal.words}: {human.number(hours.iloc[0])} "
+        f"replica-hours, where the work itself needs {human.number(table['least_replica_hours'].iloc[0])}."
+    )
+    return f"{finding} It ties with {listed(equals)}." if equals else finding
+
+
+def _deployment(table: pd.DataFrame, winner: Tuning, deployable: Tuning | None) -> str:
+    """What to deploy, where that is not the winner."""
     if deployable is winner:
-        return finding
+        return ""
     if deployable is None:
-        return f"{finding} No system runs it today, and no policy here that can be deployed holds the wait."
-    more = hours[deployable.policy_name] - hours[name]
+        return " No system runs it today, and no policy here that can be deployed holds the wait."
+    least_hours = table["replica_hours"][winner.policy_name]
+    more_hours = table["replica_hours"][deployable.policy_name] - least_hours
+    share = human.percent(round(more_hours / (least_hours or 1), 3))
     return (
-        f"{finding} No system runs it today. The best that can be deployed is {deployable.policy_name}, "
-        f"for {human.number(more)} replica-hours more ({human.percent(round(more / (hours[name] or 1), 3))})."
+        f" No system runs it today. The best that can be deployed is {deployable.policy_name}, "
+        f"for {human.number(more_hours)} replica-hours more ({share})."
+    )
+
+
+def _coarse_steps(workload: Workload, goal: Goal) -> str:
+    """What to add where the steps are too long to show whether the target is met."""
+    if not 0 < goal.wait_seconds < workload.step_seconds:
+        return ""
+    return (
+        f" Waits are counted in steps of {human.duration(workload.step_seconds)}, which is longer than the "
+        "target, so a shorter wait counts as none. Read the load with a smaller step_seconds."
     )

@@ -20,7 +20,7 @@ _ALIKE = 0.15  # how far the two parts may differ, as a share
 class Split(NamedTuple):
     seen: "pd.Series[float]"
     held_back: "pd.Series[float] | None"  # None where there is too little, and all of the load is seen
-    how: str
+    how: str  # in whole sentences
 
 
 def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool = False) -> Split:
@@ -45,8 +45,8 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool =
     return Split(
         load,
         None,
-        "There is too little traffic to hold back a part that is like the rest, so the scores are on "
-        f"the traffic that was tuned on, and may flatter. {advice}",
+        "There is too little traffic to hold back a part that is like the rest, so no setting was tested "
+        f"on traffic that it had not seen, and the scores may flatter. {advice}",
     )
 
 

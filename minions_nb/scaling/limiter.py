@@ -38,17 +38,22 @@ def pipeline_record(limits: Limits | None) -> NDArray[np.void]:
     return pipeline
 
 
-def check_minimums(policy: Policy, replicas: float, memory_bytes: float, limits: Limits | None) -> None:
-    """Refuse minimums that cannot fit, unless the policy has its own way with limits."""
-    if policy.own_limits or limits is None:
-        return
+def excess(replicas: float, memory_bytes: float, limits: Limits | None) -> str | None:
+    """The amount that is over a limit, and that limit, in words. None if both amounts fit."""
     for name, need in (("max_replicas", replicas), ("cores", replicas), ("memory_bytes", memory_bytes)):
         limit = getattr(limits, name, None)
         if limit is not None and need > limit:
             show = Limits.fields[name].show
-            raise InputError(
-                f"the stages' min_replicas need {show(need)}, over the limit {name} of {show(limit)}"
-            )
+            return f"{show(need)}, over the limit {name} of {show(limit)}"
+    return None
+
+
+def check_minimums(
+    policy_class: type[Policy], replicas: float, memory_bytes: float, limits: Limits | None
+) -> None:
+    """Refuse minimums that cannot fit, unless the policy has its own way with limits."""
+    if not policy_class.own_limits and (too_much := excess(replicas, memory_bytes, limits)):
+        raise InputError(f"The stages' min_replicas need {too_much}. Lower them, or raise that limit.")
 
 
 def compiled_settle() -> Decide:

@@ -146,7 +146,7 @@ def replay(
     pipeline["own_limits"] = policy.own_limits
     least_replicas = _sum_by_tick(rows["min_replicas"], ticks).max(initial=0)
     least_bytes = _sum_by_tick(rows["min_replicas"] * rows["replica_memory_bytes"], ticks).max(initial=0)
-    check_minimums(policy, least_replicas, least_bytes, limits)
+    check_minimums(type(policy), least_replicas, least_bytes, limits)
     settings, state = policy.settings(len(names)), np.zeros((len(names), state_size))
     run = compiled(_replay, _SIGNATURE)
     run(policy.compiled(), compiled_settle(), settings, rows, pipeline, state, ticks, stage_of[order])

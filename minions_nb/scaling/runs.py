@@ -16,7 +16,7 @@ from ..basics.running import Work
 from .flows import TRACE_ROW
 from .limiter import limit_names
 from .pipeline import NO_LIMIT, Limits, Stage
-from .policies.base import Policy
+from .policies.base import Policy, as_policy
 from .policies.readings import TERMS
 from .rounding import as_counts
 from .workload import Summary, Workload
@@ -116,7 +116,7 @@ def simulate(
         )
     rows = np.zeros((workload.rows, len(workload.stages)), TRACE_ROW)
     rows["limited_by"] = rows["breach"] = NO_LIMIT
-    totals, _, reversals = workload.outcome(workload.prepare(policy), rows)
+    totals, _, reversals = workload.outcome(_checked(policy, workload), rows)
     by_name = {stage.name: count for stage, count in zip(workload.stages, reversals, strict=True)}
     return Simulation(
         load.copy(deep=False),
@@ -140,10 +140,16 @@ def compare(
     """A summary row per policy, in order. Give a dict to name the rows."""
     workload = Workload(load, stages, limits)
     listed = policies.values() if isinstance(policies, Mapping) else policies
-    checked = [workload.prepare(policy) for policy in (listed if isinstance(listed, Iterable) else [listed])]
+    checked = [
+        _checked(policy, workload) for policy in (listed if isinstance(listed, Iterable) else [listed])
+    ]
     with Work("Comparing", len(checked), executor) as work:
         summaries = list(work.map(workload.run, checked))
     names = list(policies) if isinstance(policies, Mapping) else [repr(policy) for policy in checked]
-    table = pd.DataFrame(summaries, pd.Index(names, name="policy"), list(Summary._fields))
-    table.attrs["setting"] = workload.setting
-    return table
+    return workload.table(names, summaries)
+
+
+def _checked(given: object, workload: Workload) -> Policy:
+    policy = as_policy(given)
+    workload.check_minimums(type(policy))
+    return workload.prepare(policy)

@@ -6,6 +6,8 @@ from typing import NamedTuple, get_type_hints
 import numpy as np
 import pandas as pd
 
+from ..basics import units
+from ..basics.fields import argument
 from .policies.base import Policy
 from .policies.readings import Floats
 from .spaces import Space
@@ -27,8 +29,9 @@ class Search:
     """A Latin hypercube at first; then steps around the best points, shrinking as the search goes on."""
 
     def __init__(self, space: Space, trials: int, seed: int) -> None:
-        self._space, self._axes, self._trials = space, space.axes, trials
-        self._rng = np.random.default_rng(seed)
+        self.trials = trials = argument("trials", trials, units.COUNT, positive=True, most=100_000)
+        self._space, self._axes = space, space.axes
+        self._rng = np.random.default_rng(argument("seed", seed, units.COUNT))
         self._parents: list[tuple[Candidate, Trial]] = []  # best first
         self._promising: list[tuple[Candidate, Trial]] = []
         # Of all other trials only numbers are kept, so that a long search takes little memory.
@@ -43,9 +46,9 @@ class Search:
 
     def batches(self) -> Iterator[list[Candidate]]:
         """Settings not yet tried. Record each batch's trials before asking for the next."""
-        for done in range(0, self._trials, _BATCH):
+        for done in range(0, self.trials, _BATCH):
             batch: dict[Policy, Candidate] = {}
-            for point in self._next_points(done / self._trials)[: self._trials - done].tolist():
+            for point in self._next_points(done / self.trials)[: self.trials - done].tolist():
                 values, tried = self._space.values(point), self._tried[: self.count]
                 if not ((tried == values) | (np.isnan(tried) & np.isnan(values))).all(axis=1).any():
                     policy = self._space.policy(values)
@@ -79,9 +82,8 @@ class Search:
         points = np.array([candidate.point for candidate, _ in self._parents + self._promising])
         parents = points[rng.integers(len(points), size=_BATCH)]
         steps = rng.normal(0, 0.03 + 0.25 * (1 - progress) ** 2, (_BATCH, size))
-        if (
-            by_stage
-        ):  # a step on every axis at once seldom suits every stage, so most move one axis of the best
+        if by_stage:
+            # A step on every axis at once seldom suits every stage, so most move one axis of the best.
             one = np.arange(_BATCH) % 4 > 0
             lengths = rng.choice([-1, 1], _BATCH) * 0.4 * 0.02 ** rng.random(_BATCH)
             steps[one] = (np.eye(size)[rng.integers(size, size=_BATCH)] * lengths[:, None])[one]

@@ -56,7 +56,7 @@ class Space:
     def __init__(self, policy_class: type[Policy], stages: list[Stage], fixed: Mapping[str, object]) -> None:
         fields = policy_class.fields
         refuse([f"fixed: {unknown(name, fields)}" for name in fixed if name not in fields])
-        self._policy_class, self._fixed = policy_class, dict(fixed)
+        self.policy_class, self._fixed = policy_class, dict(fixed)
         searched = [name for name, field in fields.items() if field.span and name not in fixed]
         self._targets: list[str] = []
         if issubclass(policy_class, HPA):
@@ -91,7 +91,7 @@ class Space:
             if not math.isnan(value):
                 lists.setdefault(axis.field, []).append(value)
         fields = {name: each if len(each) > 1 else each[0] for name, each in lists.items()}
-        return self._policy_class(**fields, **self._fixed)
+        return self.policy_class(**fields, **self._fixed)
 
 
 def _axes(policy_class: type[Policy], name: str, stages: list[Stage]) -> list[Axis]:

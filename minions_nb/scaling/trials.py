@@ -1,6 +1,7 @@
 """One trial of a tuning: run a setting, and grade how well it holds the wait."""
 
 import math
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..basics import human, units
 from ..basics.fields import argument
+from .pipeline import Limits, Stage
 from .policies.base import Policy
 from .policies.readings import Floats
 from .workload import Summary, Workload, p95
@@ -29,6 +31,10 @@ class Goal(NamedTuple):
         wait_seconds = argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
         return cls(wait_seconds, argument("margin", margin, units.FRACTION, most=0.9), reversals)
 
+    @property
+    def words(self) -> str:
+        return f"a p95 wait of {human.duration(self.wait_seconds)}"
+
     def fault(self, totals: Summary) -> str | None:
         """Why a run does not hold, in words that follow "it", or None if it does."""
         if totals.limit_breaches:
@@ -36,7 +42,8 @@ class Goal(NamedTuple):
         if totals.backlog_grows:
             return "does not keep up with the load"
         if totals.p95_wait_seconds > self.wait_seconds:
-            return f"waits {human.duration(totals.p95_wait_seconds)}"
+            show = human.durations_beside(self.wait_seconds, totals.p95_wait_seconds)
+            return f"waits {show(totals.p95_wait_seconds)}"
         if totals.reversals_per_hour > self.reversals_per_hour:
             turns, most = human.number(totals.reversals_per_hour), human.number(self.reversals_per_hour)
             return f"reverses {turns} times an hour, where max_reversals_per_hour is {most}"
@@ -86,32 +93,36 @@ class Trial(NamedTuple):
         )
 
 
-def heavier_twins(load: "pd.Series[float]", workload: Workload, spare: float) -> list[Workload]:
-    """The load made heavier, forwards and backwards. The odd delays move its bursts against the ticks."""
-    # Backwards, the traffic would meet the wrong hours of any schedule.
-    scheduled = any(stage.presence for stage in workload.stages)
-    backwards = load if scheduled else load.iloc[::-1].set_axis(load.index)
-    return [
-        Workload(load, workload.stages, workload.limits, scale=1 + spare, delay_seconds=13),
-        Workload(backwards, workload.stages, workload.limits, scale=1 + spare, delay_seconds=7),
-    ]
+class Judge:
+    """Grades settings on one load. To hold, one must keep a share of the wait and the reversals in hand."""
 
+    def __init__(
+        self, load: "pd.Series[float]", stages: Stage | Iterable[Stage], limits: Limits | None, goal: Goal
+    ) -> None:
+        self.workload, self.goal = Workload(load, stages, limits), goal
+        chain = self.workload.stages
+        # Backwards, the traffic would meet the wrong hours of any schedule.
+        backwards = load if any(stage.presence for stage in chain) else load.iloc[::-1].set_axis(load.index)
+        # The odd delays move the load's bursts against the ticks.
+        self._heavier_twins = [
+            Workload(load, chain, limits, scale=1 + goal.spare, delay_seconds=13),
+            Workload(backwards, chain, limits, scale=1 + goal.spare, delay_seconds=7),
+        ]
 
-def run_trial(workload: Workload, twins: list[Workload], goal: Goal, policy: Policy) -> Trial:
-    """Grade a policy. To hold, it must keep a share of the wait and the reversals in hand."""
-    summary, waits = workload.run_with_waits(policy)
-    if goal.fault(summary):
-        grade = Grade.BREACHES if summary.limit_breaches else Grade.MISSES
-        strain = goal.strain((1 + goal.spare) * summary.p95_wait_seconds, summary.reversals_per_hour)
-        return Trial(grade, strain, summary)
-    allowed_seconds = (1 - goal.spare) * goal.wait_seconds
-    stressed_seconds = _worse_half(waits)
-    for twin in twins:
-        if stressed_seconds <= allowed_seconds:
-            _, waits = twin.run_with_waits(policy)
-            stressed_seconds = max(stressed_seconds, _worse_half(waits))
-    strain = goal.strain(stressed_seconds, summary.reversals_per_hour)
-    return Trial(Grade.NO_MARGIN if strain else Grade.HOLDS, strain, summary, stressed_seconds)
+    def trial(self, policy: Policy) -> Trial:
+        goal = self.goal
+        summary, waits_seconds, _ = self.workload.outcome(policy)
+        if goal.fault(summary):
+            grade = Grade.BREACHES if summary.limit_breaches else Grade.MISSES
+            strain = goal.strain((1 + goal.spare) * summary.p95_wait_seconds, summary.reversals_per_hour)
+            return Trial(grade, strain, summary)
+        allowed_seconds = (1 - goal.spare) * goal.wait_seconds
+        stressed_seconds = _worse_half(waits_seconds)
+        for twin in self._heavier_twins:
+            if stressed_seconds <= allowed_seconds:
+                stressed_seconds = max(stressed_seconds, _worse_half(twin.outcome(policy).waits_seconds))
+        strain = goal.strain(stressed_seconds, summary.reversals_per_hour)
+        return Trial(Grade.NO_MARGIN if strain else Grade.HOLDS, strain, summary, stressed_seconds)
 
 
 def _worse_half(waits_seconds: Floats) -> float:

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 
 import pandas as pd
 
-from ..basics import human, units
+from ..basics import human
 from ..basics.errors import InputError
-from ..basics.fields import argument
 from ..basics.running import Work
 from . import deploying
 from .pipeline import Limits, Stage
@@ -17,8 +15,7 @@ from .policies.base import Policy
 from .policies.hpa import HPA
 from .search import Search
 from .spaces import HPA_TARGETS, Space
-from .trials import Goal, Grade, Trial, heavier_twins, run_trial
-from .workload import Workload
+from .trials import Goal, Grade, Judge, Trial
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,6 +27,7 @@ class Tuning:
         trials: A row per setting tried, best first: its fields, its summary, `stressed_p95_wait_seconds`
             (its worst wait under the margin's tests) and `holds` (whether it kept the margin).
         p95_wait_seconds: The wait that was to be held.
+        max_reversals_per_hour: The limit on turns between growing and shrinking, which may be infinite.
         policy_name: The name of the class that was tuned, and for HPA its target.
         reason: The finding, in a sentence.
         nearest: The best setting that was tried, whether or not it held.
@@ -40,6 +38,7 @@ class Tuning:
     best: Policy | None
     trials: pd.DataFrame
     p95_wait_seconds: float
+    max_reversals_per_hour: float
     policy_name: str
     reason: str
     nearest: Policy
@@ -93,19 +92,21 @@ def tune(
     in each half of the load, and again with the load `margin` heavier, played forwards and backwards.
     `fixed` holds fields out of the search. Interrupting returns the best so far.
     """
-    goal = Goal.read(p95_wait_seconds, margin, max_reversals_per_hour)
-    trials = argument("trials", trials, units.COUNT, positive=True, most=100_000)
-    seed = argument("seed", seed, units.COUNT)
-    workload = Workload(load, stages, limits)
-    search = Search(Space(as_policy_class(policy_class), workload.stages, fixed or {}), trials, seed)
-    run = partial(run_trial, workload, heavier_twins(load, workload, goal.spare), goal)
+    judge = Judge(load, stages, limits, Goal.read(p95_wait_seconds, margin, max_reversals_per_hour))
+    judge.workload.check_minimums(as_policy_class(policy_class))
+    return search_settings(
+        judge, Space(policy_class, judge.workload.stages, fixed or {}), trials, seed, executor
+    )
 
+
+def search_settings(judge: Judge, space: Space, trials: int, seed: int, executor: Executor | None) -> Tuning:
+    workload, goal, search = judge.workload, judge.goal, Search(space, trials, seed)
     interrupted = False
-    with Work(f"Tuning {policy_class.__name__}", trials, executor) as work:
+    with Work(f"Tuning {space.policy_class.__name__}", search.trials, executor) as work:
         try:
             for batch in search.batches():
                 policies = [workload.prepare(candidate.policy) for candidate in batch]
-                for candidate, trial in zip(batch, work.map(run, policies), strict=True):
+                for candidate, trial in zip(batch, work.map(judge.trial, policies), strict=True):
                     search.record(candidate, trial)
         except KeyboardInterrupt:
             if not search.count:
@@ -123,6 +124,7 @@ def tune(
         best=best.policy if trial.grade < Grade.MISSES else None,
         trials=table,
         p95_wait_seconds=goal.wait_seconds,
+        max_reversals_per_hour=goal.reversals_per_hour,
         policy_name=name,
         reason=reason,
         nearest=best.policy,
@@ -132,8 +134,8 @@ def tune(
 
 
 def as_policy_class(value: object) -> type[Policy]:
-    if not (isinstance(value, type) and issubclass(value, Policy)):
-        raise InputError(f"policy_class: expected a class such as PID, not {value!r}")
+    if not (isinstance(value, type) and issubclass(value, Policy)) or value.decide is Policy.decide:
+        raise InputError(f"policy_class: expected a class such as PID, with its own decide, not {value!r}")
     return value
 
 
@@ -146,7 +148,7 @@ def _name(policy: Policy) -> str:
 
 
 def _reason(name: str, best: Trial, goal: Goal, count: int) -> str:
-    wait, totals = f"a p95 wait of {human.duration(goal.wait_seconds)}", best.summary
+    wait, totals = goal.words, best.summary
     if best.grade == Grade.BREACHES:
         return f"No {name} setting stays within the limits, in {count:,} trials"
     if best.grade == Grade.MISSES:

@@ -18,9 +18,9 @@ from .backlogs import Remainder, keeps_growing
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
 from .layout import ceilings, lay_out, opening_replicas
-from .limiter import check_minimums, compiled_settle, pipeline_record
+from .limiter import check_minimums, compiled_settle, excess, pipeline_record
 from .pipeline import Limits, Stage, as_stages
-from .policies.base import Policy, as_policy
+from .policies.base import Policy
 from .policies.readings import Floats
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
@@ -140,7 +140,7 @@ class Workload:
     def _lay_out(self, so_far: Floats, opening: object) -> None:
         """`so_far` is the records that have arrived before each step, and `opening` the load's first time."""
         steps = len(self.records)
-        self._load_seconds = steps * self.step_seconds
+        self.seconds = steps * self.step_seconds
         self._most_steps = steps + max(steps, _CLEARING_STEPS) + self._slow_steps()
         self._stages, self._flows = lay_out(self.stages, self.step_seconds, self._most_steps, self._rounder)
         self._ceilings = ceilings(self.stages, opening, self.step_seconds, self._most_steps)
@@ -162,12 +162,31 @@ class Workload:
             seconds += _SCHEDULED_CLEARING_SECONDS
         return int(min(_MOST_SLOW_STEPS, seconds / self.step_seconds))
 
-    def prepare(self, policy: object) -> Policy:
-        """Check the policy and compile it here, where a wait for that can be shown."""
-        policy = as_policy(policy)
-        least = [stage.min_replicas for stage in self.stages]
-        least_bytes = sum(stage.min_replicas * stage.replica_memory_bytes for stage in self.stages)
-        check_minimums(policy, sum(least), least_bytes, self.limits)
+    def _cost(self, replicas: Floats) -> tuple[int, int]:
+        """So many replicas of each stage, as a total and as bytes of memory."""
+        return math.ceil(replicas.sum()), math.ceil(replicas @ self._stages["replica_memory_bytes"])
+
+    def check_minimums(self, policy_class: type[Policy]) -> None:
+        check_minimums(policy_class, *self._cost(self._stages["min_replicas"]), self.limits)
+
+    def obstacle(self) -> str | None:
+        """Why no policy can hold, where the stages, the limits and the mean load alone show it."""
+        if too_much := excess(*self._cost(self._stages["min_replicas"]), self.limits):
+            return f"The stages' min_replicas need {too_much}."
+        needs = self.total / self.seconds * self._work_seconds
+        allowed = self._mean_replicas(self._stages["max_replicas"])
+        for stage, need, most in zip(self.stages, needs, allowed, strict=True):
+            if need > most:
+                return (
+                    f"On average the load needs {human.number(need)} replicas of {stage.name}, "
+                    f"which can have {human.number(most)}."
+                )
+        if too_much := excess(*self._cost(needs), self.limits):
+            return f"On average the replicas that the load needs come to {too_much}."
+        return None
+
+    def prepare(self, policy: Policy) -> Policy:
+        """Check the policy's tick, and compile it here, where a wait for that can be shown."""
         if policy.tick_seconds < self.step_seconds:
             raise InputError(
                 f"tick_seconds: {policy.tick_seconds} is shorter than the step of {self.step_seconds:g} s"
@@ -177,11 +196,14 @@ class Workload:
         compiled_run()
         return policy
 
+    def table(self, names: Iterable[str], summaries: Iterable[Summary]) -> pd.DataFrame:
+        """A row for each named run, with the assumptions that a chart of it prints."""
+        table = pd.DataFrame(list(summaries), pd.Index(list(names), name="policy"), list(Summary._fields))
+        table.attrs["setting"] = self.setting
+        return table
+
     def run(self, policy: Policy) -> Summary:
         return self.outcome(policy).summary
-
-    def run_with_waits(self, policy: Policy) -> tuple[Summary, Floats]:
-        return self.outcome(policy)[:2]
 
     def outcome(self, policy: Policy, trace: NDArray[np.void] = _NO_TRACE) -> Outcome:
         count = len(self.stages)
@@ -249,7 +271,7 @@ class Workload:
         busy_steps = sum(map(truediv, served["worked"], served["per_replica"]))
         waited_seconds = sum(served["waited"]) * self.step_seconds
         longest = map(mul, at_end["most_waiting"], at_end["pieces"])
-        reversals_per_hour = [count * 3600 / self._load_seconds for count in at_end["reversals"]]
+        reversals_per_hour = [count * 3600 / self.seconds for count in at_end["reversals"]]
         capacity = min(map(truediv, self._mean_replicas(served["most_replicas"]), self._work_seconds))
         summary = Summary(
             replica_hours=alive_steps * step_hours,
@@ -265,7 +287,7 @@ class Workload:
             records_left=sum(waiting) + sum(working) - just_finished,
             least_replica_hours=self._least_hours,
             reversals_per_hour=max(reversals_per_hour),
-            backlog_grows=int(keeps_growing(waits, self._eighths, self.total, self._load_seconds, capacity)),
+            backlog_grows=int(keeps_growing(waits, self._eighths, self.total, self.seconds, capacity)),
         )
         return Outcome(summary, waits, reversals_per_hour)
 

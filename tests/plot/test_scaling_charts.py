@@ -184,3 +184,18 @@ def test_a_miss_beyond_the_axis_is_not_drawn_as_if_it_were_on_it():
     (ax,) = plot.frontier(tuning).figure.axes
     assert ">" in [line.get_marker() for line in ax.lines]
     assert "nearest miss, beyond the axis" in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_the_frontier_is_of_trials_that_do_not_reverse_too_often():
+    tuning = mn.tune(LOAD, STAGE, mn.PID, "2 min", trials=64, max_reversals_per_hour=4)
+    (line,) = [line for line in plot.frontier(tuning).figure.axes[0].lines if line.get_label() == "PID"]
+    shown = tuning.trials.query(f"p95_wait_seconds <= {line.get_xdata()[-1]} and backlog_grows == 0")
+    calm = shown.query("reversals_per_hour <= 4")
+    assert line.get_ydata()[-1] == calm["idle_replica_hours"].min() > shown["idle_replica_hours"].min()
+    assert len(line.get_xdata()) == len(calm) + 1
+
+
+def test_the_frontier_marks_each_tunings_own_target():
+    tunings = [mn.tune(LOAD, STAGE, mn.Fixed, target, trials=8) for target in ("30 s", "5 min")]
+    words = {text.get_text() for text in plot.frontier(*tunings).figure.axes[0].texts}
+    assert {"target 30 s", "target 5 min"} <= words

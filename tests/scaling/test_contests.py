@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import minions_nb as mn
-from minions_nb.report.sections import scaling
+from minions_nb.report.autoscaling import Results
 from minions_nb.scaling.holdback import hold_back
 from tests.common import refused
 
@@ -75,6 +75,41 @@ def test_wrong_policies_are_refused():
 
 def test_a_review_shows_the_whole_contest():
     contest = mn.tune_all(BURSTS, STAGE, 60, trials=32)
-    section = scaling(contest)
+    section = Results(contest).section()
     assert section.text == contest.reason
     assert set(section.charts[1].data["policy"]) == set(contest.table.index)
+
+
+def test_each_score_says_which_traffic_it_is_of():
+    contest = mn.tune_all(BURSTS, STAGE, 60, policies=[mn.Fixed])
+    assert contest.reason.startswith("On the 3 h of traffic held back, Fixed is the cheapest")
+    assert mn.plot.policies(contest.table).finding.endswith("on the 3 h of traffic held back")
+    assert mn.plot.frontier(contest.winner).finding.endswith("on the 3 h of traffic used for tuning")
+
+
+def test_where_nothing_holds_the_nearest_miss_comes_first_and_not_the_cheapest():
+    stage = STAGE.replace(max_replicas=30, startup_seconds=300)
+    contest = mn.tune_all(BURSTS, stage, 5, trials=32, max_reversals_per_hour=None)
+    table = contest.table
+    assert contest.winner is None and table["p95_wait_seconds"].iloc[0] == table["p95_wait_seconds"].min()
+    assert table["replica_hours"].iloc[0] > table["replica_hours"].min()
+    assert contest.nearest is contest.tunings[table.index[0]].nearest
+    with refused("no settings to deploy"):
+        _ = contest.settings
+
+
+def test_where_only_pid_holds_its_settings_are_given():
+    contest = mn.tune_all(BURSTS, STAGE, 60, policies=[mn.PID], trials=64)
+    assert contest.deployable is None and contest.settings.endswith(contest.winner.settings)
+
+
+def test_it_names_the_limit_that_the_mean_load_is_over():
+    load, stage = mn.loads.steady(10, poisson=False), STAGE.replace(replica_memory_bytes="1 GiB")
+    contest = mn.tune_all(load, stage, 60, mn.Limits(memory_bytes="8 GiB"), policies=[mn.Fixed])
+    assert "come to 20 GiB, over the limit memory_bytes of 8 GiB" in contest.reason
+
+
+@pytest.mark.parametrize(("target_seconds", "is_said"), [(0.2, True), (5, False)])
+def test_it_says_when_the_target_is_finer_than_the_steps(target_seconds, is_said):
+    contest = mn.tune_all(mn.loads.steady(5, step_seconds=5), STAGE, target_seconds, policies=[mn.Fixed])
+    assert ("counted in steps of 5 s" in contest.reason) == is_said
