@@ -33,13 +33,16 @@ def _policies_finding(table: pd.DataFrame, holds: NDArray[np.bool_], target_seco
     elif "holds" in table:
         aim = "that holds"
     if not holds.any():
-        return f"There is no policy here {aim}"
+        is_over = aim.startswith("that") and table["limit_breaches"].all()
+        return f"There is no policy here {aim}{' within the limits' if is_over else ''}"
     held = table[holds]
-    hours, waits = held["replica_hours"].to_numpy(), held["p95_wait_seconds"].to_numpy()
-    cheapest, quickest = int(hours.round(6).argmin()), int(waits.argmin())
+    hours, waits = held["replica_hours"].to_numpy().round(6), held["p95_wait_seconds"].to_numpy()
+    cheapest, quickest = int(hours.argmin()), int(waits.argmin())
     name, cost = shorten(held.index[cheapest], 40), human.number(hours[cheapest])
     if target_seconds is not None or "holds" in table:
-        return f"{name} is the cheapest policy {aim}: {cost} replica-hours"
+        equals = int((hours == hours[cheapest]).sum()) - 1
+        tie = f", tied with {human.plural(equals, 'other')}" if equals else ""
+        return f"{name} is the cheapest policy {aim}: {cost} replica-hours{tie}"
     # With no target the cheapest may be of no use, so name the quickest too.
     finding = f"{name} costs least, {cost} replica-hours, at a p95 wait of {human.duration(waits[cheapest])}"
     if waits[quickest] < waits[cheapest]:
@@ -176,12 +179,16 @@ def _frontier_words(tuning: "Tuning", most_lines: int) -> str:
 
 
 def _frontier_finding(tunings: tuple["Tuning", ...], targets_seconds: list[float]) -> str:
+    from ..scaling.tuning import by_cost
+
     holding = [tuning for tuning in tunings if tuning.best is not None]
     if holding:
-        cheapest = min(holding, key=lambda tuning: tuning.trials["replica_hours"].iloc[0])
+        cheapest = min(holding, key=lambda tuning: by_cost(tuning, tuning.trials["replica_hours"].iloc[0]))
         return _on_its_traffic(cheapest.reason, cheapest.trials)
     if len(tunings) == 1:
         return tunings[0].reason
+    if all(tuning.trials["limit_breaches"].all() for tuning in tunings):
+        return f"None of these {len(tunings)} policies stays within the limits"
     wait = human.span(targets_seconds, human.duration)
     return f"None of these {len(tunings)} policies holds a p95 wait of {wait}"
 
@@ -199,7 +206,10 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     kept = ["p95_wait_seconds", "idle_replica_hours", "replica_hours", "limit_breaches", "holds"]
     data = pd.concat([t.trials[kept].assign(policy=t.policy_name) for t in tunings], ignore_index=True)
     targets = sorted({tuning.p95_wait_seconds for tuning in tunings})
-    x = scales.linear("p95 wait", 2.5 * (targets[-1] or 10), human.duration, 6)
+    # Where no trial comes near the target, the axis goes on to the waits that can be had.
+    reachable = pd.concat(_sound(tuning, np.inf)["p95_wait_seconds"] for tuning in tunings)
+    most_seconds = max(2.5 * (targets[-1] or 10), 1.5 * min(reachable, default=0))
+    x = scales.linear("p95 wait", most_seconds, human.duration, 6)
     shown = [trials for t in tunings for trials in (_sound(t, x.high), t.trials.iloc[:1])]
     idle_hours = np.concatenate([trials["idle_replica_hours"] for trials in shown])
     most = max(idle_hours.max(), 1e-3)

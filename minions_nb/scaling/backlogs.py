@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .policies.readings import Floats
+from ..basics.arrays import Floats
 
 _POINTS = 1024  # over which a vast backlog's waits are averaged
 

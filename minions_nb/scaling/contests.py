@@ -17,7 +17,7 @@ from .policies.nv_ingest import NvIngestPID
 from .policies.pid import PID
 from .spaces import Space
 from .trials import Goal, Judge
-from .tuning import Tuning, as_policy_class, search_settings
+from .tuning import Tuning, as_policy_class, by_cost, search_settings
 from .workload import Summary, Workload
 
 
@@ -101,8 +101,11 @@ def tune_all(
     winner = next(iter(holding), None)
     deployable = next((tuning for tuning in holding if tuning.runs_on), None)
     if winner is None:
-        cause = Workload(load, chain, limits).obstacle() or _nearest_miss(table)
-        finding = f"No policy holds {goal.words}. {cause}"
+        cause = Workload(load, chain, limits).obstacle() or _nearest_miss(
+            tunings[table.index[0]], scored, traffic, goal
+        )
+        within = " within the limits" if table["limit_breaches"].all() else ""
+        finding = f"No policy holds {goal.words}{within}. {cause}"
     else:
         finding = _victory(table, traffic, goal) + _deployment(table, winner, deployable)
     reason = f"{finding} {split.how}{_coarse_steps(scored, goal)}"
@@ -126,8 +129,8 @@ def _scores(tunings: dict[str, Tuning], workload: Workload, traffic: str, goal: 
 
     def rank(name: str) -> tuple[float, ...]:
         score, tuning = totals[name], tunings[name]
-        if holds[name]:  # among equals, the one that is simplest to deploy goes first
-            return 0, round(score.replica_hours, 6), tuning.runs_on is None, tuning.nearest.follows_load
+        if holds[name]:
+            return 0, *by_cost(tuning, score.replica_hours)
         strain = goal.strain(score.p95_wait_seconds, score.reversals_per_hour)
         return 1, score.limit_breaches > 0, score.backlog_grows, strain, round(score.replica_hours, 6)
 
@@ -149,8 +152,10 @@ def _verdict(tuning: Tuning, totals: Summary, traffic: str, goal: Goal) -> str:
     return f"It holds, with a p95 wait of {human.duration(totals.p95_wait_seconds)} on {traffic}"
 
 
-def _nearest_miss(table: pd.DataFrame) -> str:
-    return f"{table.index[0]} comes nearest. {table['reason'].iloc[0]}."
+def _nearest_miss(tuning: Tuning, workload: Workload, traffic: str, goal: Goal) -> str:
+    if fault := goal.fault(workload.run(tuning.nearest)):
+        return f"{tuning.policy_name} comes nearest: on {traffic}, it {fault}."
+    return f"{tuning.policy_name} comes nearest, but it failed in tuning. {tuning.reason}."
 
 
 def _victory(table: pd.DataFrame, traffic: str, goal: Goal) -> str:

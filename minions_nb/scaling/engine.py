@@ -8,10 +8,11 @@ from collections.abc import Callable, MutableSequence
 import numba
 import numpy as np
 
+from ..basics.arrays import Floats
 from ..basics.running import compiled, inlined, inner
 from .flows import COHORT, FLOW, TRACE_ROW, Cohorts, Flow, Flows, Trace, TraceRow, busy_replicas
 from .pipeline import NO_LIMIT
-from .policies.readings import DECIDE, Decide, Floats, Pipeline, PipelineReading, StageReading, Stages
+from .policies.readings import DECIDE, Decide, Pipeline, PipelineReading, StageReading, Stages
 from .replicas import count_decision, resize, start_up
 from .rounding import round_up, to_unit
 

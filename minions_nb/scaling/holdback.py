@@ -8,13 +8,13 @@ import pandas as pd
 
 from ..basics import human
 from ..basics.arrays import Floats
+from ..basics.schedules import DAY_SECONDS, WEEK_SECONDS
 from ..read.steps import unpack
 
-_DAY_SECONDS = 86_400
-_WEEK_SECONDS = 7 * _DAY_SECONDS
 _SHORTEST_BLOCK_SECONDS = 300
 _BLOCK_COUNTS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
 _ALIKE = 0.15  # how far the two parts may differ, as a share
+_SHORT_LOAD_SECONDS = 12 * 3600  # in less, the replicas that a part opens with weigh on its score
 
 
 class Split(NamedTuple):
@@ -27,20 +27,29 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool =
     """Deal blocks of the load to the two parts in turn, using the longest blocks that leave them alike.
 
     `settle_seconds` is how long a policy takes to answer a change. A block lasts at least three times that.
+    In a short load, blocks that also make the parts open alike are preferred.
     Where replicas are `scheduled`, only whole weeks keep the traffic in step with their hours.
     """
     records, step_seconds = unpack(load)
     shortest_seconds = max(_SHORTEST_BLOCK_SECONDS, 3 * settle_seconds, step_seconds)
-    per_minute = max(1, round(60 / step_seconds))
-    for block_seconds in _block_lengths(len(records) * step_seconds, scheduled):
+    load_seconds, per_minute = len(records) * step_seconds, max(1, round(60 / step_seconds))
+    whole, splits = _rates(records, per_minute), []
+    for block_seconds in _block_lengths(load_seconds, scheduled):
         if block_seconds < shortest_seconds:
             continue
         block = round(block_seconds / step_seconds)
         held = np.arange(len(records)) // block % 2 == 1
-        if _alike(*(_rates(part, per_minute) for part in (records, records[~held], records[held]))):
+        first, second = _rates(records[~held], per_minute), _rates(records[held], per_minute)
+        if _alike(whole, first, second):
             seen, held_back = (load[part].set_axis(load.index[: part.sum()]) for part in (~held, held))
-            length = human.duration(block * step_seconds)
-            return Split(seen, held_back, f"Every second block of {length} was held back for the scores.")
+            how = (
+                f"Every second block of {human.duration(block * step_seconds)} was held back for the scores."
+            )
+            splits.append(Split(seen, held_back, how))
+            if load_seconds >= _SHORT_LOAD_SECONDS or abs(first[0] - second[0]) <= _ALIKE * whole.max():
+                return splits[-1]
+    if splits:
+        return splits[0]
     advice = "With Macs on a schedule, give two like weeks or more." if scheduled else "Give a longer load."
     return Split(
         load,
@@ -52,12 +61,12 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool =
 
 def _block_lengths(load_seconds: float, scheduled: bool) -> Iterator[float]:
     """Whole weeks and days first, since traffic repeats by them. Never just a morning and an afternoon."""
-    if load_seconds >= 1.99 * _WEEK_SECONDS:
-        yield _WEEK_SECONDS
+    if load_seconds >= 1.99 * WEEK_SECONDS:
+        yield WEEK_SECONDS
     if scheduled:
         return
-    if load_seconds >= 1.99 * _DAY_SECONDS:
-        yield _DAY_SECONDS
+    if load_seconds >= 1.99 * DAY_SECONDS:
+        yield DAY_SECONDS
     yield from (load_seconds / count for count in _BLOCK_COUNTS)
 
 

@@ -9,10 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..basics.arrays import Floats
 from .flows import FLOW
 from .pipeline import Limits, Stage
 from .policies.base import Policy
-from .policies.readings import Floats, blank_stages
+from .policies.readings import blank_stages
 
 _CONFIGURED = (
     "records_per_second",

@@ -4,20 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..basics.arrays import Floats
 from ..basics.errors import InputError
 from ..basics.running import compiled, inlined, seldom
 from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Limits
 from .policies.base import Policy
-from .policies.readings import (
-    DECIDE,
-    PIPELINE,
-    Decide,
-    Floats,
-    Pipeline,
-    PipelineReading,
-    StageReading,
-    Stages,
-)
+from .policies.readings import DECIDE, PIPELINE, Decide, Pipeline, PipelineReading, StageReading, Stages
 from .rounding import round_up
 
 _LIMIT_NAMES = pd.CategoricalDtype(list(LIMITS))

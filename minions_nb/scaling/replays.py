@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics import units
+from ..basics.arrays import Floats
 from ..basics.errors import InputError, located, refuse
 from ..basics.running import compiled, record_type
 from ..read.tables.cells import Table
@@ -17,7 +18,7 @@ from ..read.tables.times import read_times
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import Limits
 from .policies.base import Policy, as_policy
-from .policies.readings import DECIDE, Decide, Floats, Pipeline, Stages, blank_stages
+from .policies.readings import DECIDE, Decide, Pipeline, Stages, blank_stages
 from .rounding import as_counts
 
 _NEEDED = ("replicas", "queue_depth", "processing", "min_replicas", "max_replicas")

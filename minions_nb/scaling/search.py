@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..basics import units
+from ..basics.arrays import Floats
 from ..basics.fields import argument
 from .policies.base import Policy
-from .policies.readings import Floats
 from .spaces import Space
 from .trials import Grade, Trial
 from .workload import Summary

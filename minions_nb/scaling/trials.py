@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..basics import human, units
+from ..basics.arrays import Floats
 from ..basics.fields import argument
 from .pipeline import Limits, Stage
 from .policies.base import Policy
-from .policies.readings import Floats
 from .workload import Summary, Workload, p95
 
 

@@ -133,6 +133,11 @@ def search_settings(judge: Judge, space: Space, trials: int, seed: int, executor
     )
 
 
+def by_cost(tuning: Tuning, replica_hours: float) -> tuple[float, bool, bool]:
+    """A key that sorts the cheapest first, and among equals the one that is simplest to deploy."""
+    return round(replica_hours, 6), tuning.runs_on is None, tuning.nearest.follows_load
+
+
 def as_policy_class(value: object) -> type[Policy]:
     if not (isinstance(value, type) and issubclass(value, Policy)) or value.decide is Policy.decide:
         raise InputError(f"policy_class: expected a class such as PID, with its own decide, not {value!r}")

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..basics import human, portable
+from ..basics.arrays import Floats
 from ..basics.errors import InputError, listed
 from ..basics.running import copied
 from ..basics.schedules import WEEK_SECONDS
@@ -21,7 +22,6 @@ from .layout import ceilings, lay_out, opening_replicas
 from .limiter import check_minimums, compiled_settle, excess, pipeline_record
 from .pipeline import Limits, Stage, as_stages
 from .policies.base import Policy
-from .policies.readings import Floats
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
 OPENING_SECONDS = 60  # autoscalers start with what this much of the load needs

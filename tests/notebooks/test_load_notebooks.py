@@ -156,14 +156,15 @@ def test_one_fixed_replica_wins_where_it_is_enough(tmp_path):
     result = answers("07", tmp_path, "fast", trials=32)
     assert result.names["explorer"].policy == mn.Fixed(1)
     assert yaml.safe_load(result.under("settings to deploy")) == {"ocr": 1}
-    assert "It ties with" in result.under("The answer")
+    assert "It ties with" in result.under("The answer") and "tied with 4 others" in charts(result)[0].finding
+    assert result.under("a shorter wait").startswith("Fixed holds")
 
 
 @pytest.mark.parametrize(
     ("case", "cause"),
     [
         ("too few", r"the load needs [34]\.?\d* replicas of ocr, which can have 3\."),
-        ("too soon", r"comes nearest\. No .* waits"),
+        ("too soon", r"comes nearest: on the 30 min of traffic held back, it waits \d+ s"),
         ("minimums", "min_replicas need 12, over the limit max_replicas of 8"),
     ],
 )

@@ -195,6 +195,12 @@ def test_the_frontier_is_of_trials_that_do_not_reverse_too_often():
     assert len(line.get_xdata()) == len(calm) + 1
 
 
+def test_the_frontier_shows_the_waits_that_can_be_had_when_the_target_cannot():
+    tuning = mn.tune(mn.loads.burst(3, 22, "2h"), STAGE.replace(max_replicas=20), mn.Fixed, "1 s")
+    (line,) = [line for line in plot.frontier(tuning).figure.axes[0].lines if line.get_label() == "Fixed"]
+    assert line.get_xdata()[0] == tuning.trials["p95_wait_seconds"].min() > 60
+
+
 def test_the_frontier_marks_each_tunings_own_target():
     tunings = [mn.tune(LOAD, STAGE, mn.Fixed, target, trials=8) for target in ("30 s", "5 min")]
     words = {text.get_text() for text in plot.frontier(*tunings).figure.axes[0].texts}

@@ -22,6 +22,12 @@ def test_both_parts_of_a_day_have_its_morning_and_its_afternoon(peak):
         assert rates.max() == pytest.approx(22, rel=0.1)
 
 
+def test_neither_part_of_a_short_load_opens_in_a_burst_unless_both_do():
+    # A slow policy would keep the burst's replicas for most of that part, and lose for it.
+    seen, held_back, _ = hold_back(mn.loads.burst(3, 9, "1h", every_seconds="10 min"), 60)
+    assert held_back.iloc[:60].mean() == pytest.approx(seen.iloc[:60].mean(), rel=0.3)
+
+
 def test_whole_days_are_held_back_where_there_are_several():
     load = mn.loads.daily(2, 22, "2d", step_seconds=60)
     assert hold_back(load, 80).held_back.tolist() == load.iloc[1440:].tolist()

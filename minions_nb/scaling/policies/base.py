@@ -5,11 +5,12 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from ...basics import units
+from ...basics.arrays import Floats
 from ...basics.errors import InputError
 from ...basics.fields import Field, Record, is_many
 from ...basics.running import compiled
 from ..pipeline import Stage
-from .readings import DECIDE, OWN_SETTINGS, Decide, Floats, Pipeline, Stages
+from .readings import DECIDE, OWN_SETTINGS, Decide, Pipeline, Stages
 from .settings import Positions, Settings, compiled_with_names, in_order
 
 T = TypeVar("T")

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...basics import units
+from ...basics.arrays import Floats
 from ...basics.fields import Field
 from ..pipeline import MOST_REPLICAS, Stage
 from .base import Policy, StageField
-from .readings import Floats, Pipeline, Stages
+from .readings import Pipeline, Stages
 from .settings import Positions, Settings, in_order
 
 

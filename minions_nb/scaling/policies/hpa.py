@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...basics import units
+from ...basics.arrays import Floats
 from ...basics.fields import Field, Values
 from ...basics.running import inlined
 from ..pipeline import Stage
 from .base import Policy, StageField, tick_field
-from .readings import Floats, Pipeline, StageReading, Stages
+from .readings import Pipeline, StageReading, Stages
 from .settings import Settings, by_name, in_order
 
 _Each = float | tuple[float, ...]

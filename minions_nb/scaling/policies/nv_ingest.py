@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ...basics import units
+from ...basics.arrays import Floats
 from ...basics.errors import InputError
 from ...basics.fields import Field
 from ...basics.running import inlined, seldom
 from ..pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX, Stage
 from .base import Policy, tick_field
-from .readings import Floats, Pipeline, PipelineReading, StageReading, Stages
+from .readings import Pipeline, PipelineReading, StageReading, Stages
 from .settings import Settings, by_name, in_order
 
 _MB = 2.0**20

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from ...basics import portable, units
+from ...basics.arrays import Floats
 from ...basics.fields import Field
 from ...basics.running import inlined
 from ..pipeline import NO_LIMIT
 from .base import Policy
-from .readings import Floats, Pipeline, StageReading, Stages
+from .readings import Pipeline, StageReading, Stages
 from .settings import Settings, by_name, in_order
 
 # Columns of the state.

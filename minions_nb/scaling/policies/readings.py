@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ...basics.arrays import Floats as Floats
+from ...basics.arrays import Floats
 from ...basics.running import record_type
 from ..pipeline import NO_LIMIT
 

@@ -11,8 +11,9 @@ import numba
 import numpy as np
 from numba import extending
 
+from ...basics.arrays import Floats
 from ...basics.running import compiled
-from .readings import DECIDE, Decide, Floats, Pipeline, Stages
+from .readings import DECIDE, Decide, Pipeline, Stages
 
 Positions: TypeAlias = tuple[tuple[str, int], ...]  # each name, and its index in the array
 
