@@ -3,19 +3,21 @@
 Every amount is a multiple of one small power of two, so sums are exact and no record is ever lost.
 """
 
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, MutableSequence, Sequence
+from typing import TypeVar
 
 import numba
 import numpy as np
 
 from ..basics.arrays import Floats
-from ..basics.running import compiled, inlined, inner
+from ..basics.running import compiled, inlined, inner, seldom
 from .flows import COHORT, FLOW, TRACE_ROW, Cohorts, Flow, Flows, Trace, TraceRow, busy_replicas
 from .pipeline import NO_LIMIT
 from .policies.readings import DECIDE, Decide, Pipeline, PipelineReading, StageReading, Stages
 from .replicas import count_decision, resize, start_up
 from .rounding import round_up, to_unit
 
+T = TypeVar("T")
 _STRIDE = 32  # steps that one stage may run ahead of the next, where nothing blocks it
 _READ_ONLY = numba.types.Array(numba.float64, 1, "C", readonly=True)
 _SIGNATURE = numba.types.Tuple((numba.float64, numba.int64, numba.boolean))(
@@ -69,7 +71,8 @@ def _run(
     whole, steps, count = pipeline[0], len(load), len(stages)
     finishing, blocking = _delay_lines(flows), _can_block(flows)
     steps_per_row = steps // max(1, len(trace))
-    now = next_tick = last_tick = breaches = stretch = 0
+    # Given a literal 0, Numba would compile each helper for that, and again for any integer.
+    now = next_tick = last_tick = breaches = stretch = int(np.int64(0))
     just_finished, served = 0.0, False
     while now < most_steps and not served:
         while now >= ceilings[stretch, 0]:
@@ -108,11 +111,20 @@ def _run(
             leaving = finishing[count - 1, now % finishing.shape[1]]
             served = _records_held(flows) == leaving
             if now == steps:
-                just_finished, at_end[:] = leaving, flows
+                just_finished = leaving
+                copy_items(flows, at_end)
 
     for flow in flows:
-        waits[flow.start_rank : flow.arrival_rank] += now  # still queued: the wait so far
+        for rank in range(flow.start_rank, flow.arrival_rank):
+            waits[rank] += now  # still queued: the wait so far
     return just_finished, breaches, served
+
+
+@seldom
+def copy_items(source: Sequence[T] | Floats, target: MutableSequence[T] | Floats) -> None:
+    """`target[:] = source`, whose error message alone would take Numba two seconds to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]  # type: ignore[assignment]
 
 
 @inlined

@@ -79,9 +79,8 @@ def _apply_limits(stages: Stages, whole: PipelineReading) -> None:
 
 @seldom
 def _share(stages: Stages, whole: PipelineReading, hard_bytes: float, soft_bytes: float) -> None:
-    """From the minimums up, keep serving the neediest stage until each has its wish or meets a limit."""
-    for stage in stages:
-        stage.final = min(stage.min_replicas, stage.max_replicas)
+    """From an equal share up, keep serving the neediest stage until each has its wish or meets a limit."""
+    _grant_largest_equal_share(stages, whole, soft_bytes)
     granted, granted_bytes = _granted(stages)
     held, held_bytes = _held(stages)
     while True:
@@ -110,6 +109,26 @@ def _share(stages: Stages, whole: PipelineReading, hard_bytes: float, soft_bytes
             held, held_bytes = held + new, held_bytes + new * cost_bytes
         else:
             stage.limited_by = limit
+
+
+@inlined
+def _grant_largest_equal_share(stages: Stages, whole: PipelineReading, limit_bytes: float) -> None:
+    """Find by halving what serving the neediest in turn would reach before any limit is met."""
+    wanted, _ = _granted(stages)
+    share, step = 0.0, 0.5
+    while step * wanted >= 2:
+        _grant(stages, share + step)
+        replicas, memory_bytes = _held(stages)
+        if _exceeded(replicas, memory_bytes, whole, limit_bytes) == NO_LIMIT:
+            share += step
+        step /= 2
+    _grant(stages, share)
+
+
+@inlined
+def _grant(stages: Stages, share: float) -> None:
+    for stage in stages:
+        stage.final = max(min(stage.min_replicas, stage.max_replicas), np.ceil(share * _wanted(stage)))
 
 
 @inlined

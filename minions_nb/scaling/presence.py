@@ -61,5 +61,7 @@ class Presence:
 
 def checked_presence(value: object) -> Presence:
     if not isinstance(value, Presence):
-        raise InputError(f"comes from Stage.from_scenario, or is None for always; not {value!r}")
+        raise InputError(
+            f"comes from Stage.from_scenario, or is None if replicas can always run, not {value!r}"
+        )
     return value

@@ -15,6 +15,7 @@ from ..basics.errors import InputError, located, refuse
 from ..basics.running import compiled, record_type
 from ..read.tables.cells import Table
 from ..read.tables.times import read_times
+from .engine import copy_items
 from .limiter import check_minimums, compiled_settle, limit_names, pipeline_record
 from .pipeline import Limits
 from .policies.base import Policy, as_policy
@@ -76,7 +77,7 @@ def _replay(
         first, end = tick.first_row, tick.end_row
         present = np.empty((end - first, state.shape[1]))  # a log may leave a stage out of some ticks
         for i in range(first, end):
-            present[i - first] = state[stage_of[i]]
+            copy_items(state[stage_of[i]], present[i - first])
             if latest_row[stage_of[i]] >= 0:
                 row, before = rows[i], rows[latest_row[stage_of[i]]]
                 row.proposed, row.final, row.limited_by = before.proposed, before.final, before.limited_by
@@ -88,7 +89,7 @@ def _replay(
         decide(settings, stages, pipeline, present)
         settle(settings, stages, pipeline, present)
         for i in range(first, end):
-            state[stage_of[i]] = present[i - first]
+            copy_items(present[i - first], state[stage_of[i]])
         tick.breach = whole.breach
 
 
@@ -166,7 +167,9 @@ def _readings(frame: pd.DataFrame, needed: tuple[str, ...]) -> NDArray[np.void]:
     missing = [name for name in ("tick", "stage", *needed) if name not in frame]
     refuse([f"observations: no {name} column" for name in missing])
     if (bad := frame.duplicated(["tick", "stage"]) | frame[["tick", "stage"]].isna().any(axis=1)).any():
-        raise InputError(f"row {bad.idxmax()}: its tick and stage are blank or repeated")
+        raise InputError(
+            f"row {bad.idxmax()}: its tick and stage are blank or repeated; each stage has one row a tick"
+        )
     rows = blank_stages(len(frame))
     for name in (*_NEEDED, *_OPTIONAL):
         rows[name] = _numbers(frame, name, needed=name in needed)

@@ -65,7 +65,10 @@ class Space:
             searched = self._targets + [name for name in searched if name not in HPA_TARGETS]
         self.axes = [axis for name in searched for axis in _axes(policy_class, name, stages)]
         if not self.axes:
-            raise InputError(f"{policy_class.__name__} has no field with a span left to search")
+            raise InputError(
+                f"{policy_class.__name__} has no field with a span left to search; "
+                "give one of its fields a span, or hold fewer of them fixed"
+            )
         self.size = len(self.axes) + (len(self._targets) > 1)
         # Coordinates of one field share a group.
         self.groups = [searched.index(axis.field) for axis in self.axes]
@@ -97,13 +100,12 @@ class Space:
 def _axes(policy_class: type[Policy], name: str, stages: list[Stage]) -> list[Axis]:
     field = policy_class.fields[name]
     whole = bool(field.kind and field.kind.whole)
-    decimals = _HPA_DECIMALS.get(name) if issubclass(policy_class, HPA) else None
-    if issubclass(policy_class, HPA) and name == "scale_up_replicas":
+    is_hpa = issubclass(policy_class, HPA)
+    decimals = _HPA_DECIMALS.get(name) if is_hpa else None
+    if is_hpa and name == "scale_up_replicas":
         return [Axis(name, None, _LEAST_STEP, policy_class.search_span(field, stages)[1], whole, decimals)]
     # A user's own rule reads one value of a field, unless it is a subclass of Fixed.
-    each = isinstance(field, StageField) and not (
-        decimals is not None and policy_class.decide is not HPA.decide
-    )
-    if each and len(stages) > 1:
+    has_own_rule = is_hpa and policy_class.decide is not HPA.decide
+    if isinstance(field, StageField) and len(stages) > 1 and not (has_own_rule and name in _HPA_DECIMALS):
         return [Axis(name, s.name, *policy_class.search_span(field, [s]), whole, decimals) for s in stages]
     return [Axis(name, None, *policy_class.search_span(field, stages), whole, decimals)]

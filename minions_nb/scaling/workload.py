@@ -103,7 +103,8 @@ class Workload:
         self.step_seconds = load_step_seconds / parts
         if self.rows * parts > MOST_STEPS:
             raise InputError(
-                f"load: needs {self.rows * parts:,} steps, over the limit of {MOST_STEPS:,}; slice it"
+                f"load: needs {self.rows * parts:,} steps, over the limit of {MOST_STEPS:,}; "
+                "simulate a shorter part of it"
             )
         if (total := records.sum() * scale) > MOST_RECORDS:
             raise InputError(f"load: holds {total:.3g} records, over the limit of {MOST_RECORDS:.0e}")
@@ -189,7 +190,8 @@ class Workload:
         """Check the policy's tick, and compile it here, where a wait for that can be shown."""
         if policy.tick_seconds < self.step_seconds:
             raise InputError(
-                f"tick_seconds: {policy.tick_seconds} is shorter than the step of {self.step_seconds:g} s"
+                f"tick_seconds: {policy.tick_seconds} is shorter than the step of {self.step_seconds:g} s; "
+                "give a longer tick, or a load with a smaller step_seconds"
             )
         policy.compiled()
         compiled_settle()

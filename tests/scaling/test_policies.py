@@ -316,3 +316,9 @@ def test_replay_takes_the_order_of_day_and_month():
     log |= {"tick": ["01/05/2026 00:00", "01/05/2026 00:05"], "arrivals": 1500, "records_per_second": 0.5}
     iso = log | {"tick": ["2026-05-01 00:00", "2026-05-01 00:05"]}
     assert mn.replay(mn.PID(), log, day_first=True)["final"].equals(mn.replay(mn.PID(), iso)["final"])
+
+
+def test_stages_that_want_far_more_than_a_limit_still_share_it_evenly():
+    stages = [mn.Stage(name, 1) for name in "abc"]
+    trace = mn.simulate(mn.loads.steady(1, 60), stages, mn.Fixed(1000), mn.Limits(max_replicas=100)).trace
+    assert sorted(trace["final"].iloc[-3:]) == [33, 33, 34]

@@ -77,7 +77,9 @@ class Policy(Record):
         value = getattr(self, name)
         values = list(value) if isinstance(value, tuple) else [value] * stages
         if len(values) != stages:
-            raise InputError(f"{name}: lists {len(values)} values for {stages} stages")
+            raise InputError(
+                f"{name}: lists {len(values)} values for {stages} stages; give one value, or one for each"
+            )
         return values
 
     def stage_settings(self, stages: int) -> dict[str, Floats]:

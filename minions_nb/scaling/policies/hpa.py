@@ -41,13 +41,20 @@ def _wish_by_queue(stage: StageReading, tolerance: float) -> float:
 
 
 @inlined
-def _highest_wish(state: Floats, i: int, since_seconds: float) -> float:
-    """A stage's state is a ring of pairs: a wish, and when it was made."""
-    highest = 0.0
-    for slot in range(0, state.shape[1] - 1, 2):
-        if state[i, slot + 1] > since_seconds + 1e-6:
-            highest = max(highest, state[i, slot])
-    return highest
+def _highest_wish(state: Floats, i: int, slot: int, since_seconds: float) -> float:
+    """The highest wish since then, now that a new one is at `slot`.
+
+    A stage's state is pairs of a wish and when it was made: first the highest, and then a ring of all.
+    """
+    if state[i, slot] >= state[i, 0]:
+        state[i, 0], state[i, 1] = state[i, slot], state[i, slot + 1]
+    if state[i, 1] <= since_seconds + 1e-6:  # it has left the window, so find the next
+        state[i, 0] = 0.0
+        for at in range(2, state.shape[1] - 1, 2):
+            wish, made_seconds = state[i, at], state[i, at + 1]
+            if made_seconds > since_seconds + 1e-6 and wish >= state[i, 0]:
+                state[i, 0], state[i, 1] = wish, made_seconds
+    return float(state[i, 0])
 
 
 class HPA(Policy):
@@ -87,7 +94,7 @@ class HPA(Policy):
     def decide(settings: Settings, stages: Stages, pipeline: Pipeline, state: Floats) -> None:
         settings = _by_name(settings)
         tick, now_seconds = int(pipeline[0].tick), pipeline[0].now_seconds
-        slot = 2 * (tick % (state.shape[1] // 2))
+        slot = 2 + 2 * (tick % (state.shape[1] // 2 - 1))
         for i, stage in enumerate(stages):
             current, wish = stage.replicas, 0.0
             target = _own_or_shared(stage.target_utilization, settings.target_utilization)
@@ -97,12 +104,10 @@ class HPA(Policy):
                 wish = max(wish, _wish_by_queue(stage, settings.tolerance))
             state[i, slot] = max(wish, current) if tick == 0 else wish
             state[i, slot + 1] = now_seconds
+            window_seconds = _own_or_shared(stage.stabilization_seconds, settings.stabilization_seconds)
+            highest = _highest_wish(state, i, slot, now_seconds - window_seconds)
             has_behavior = settings.scale_up_replicas > 0
-            if wish < current or not has_behavior:
-                window_seconds = _own_or_shared(stage.stabilization_seconds, settings.stabilization_seconds)
-                wish = max(wish, _highest_wish(state, i, now_seconds - window_seconds))
-                if has_behavior:
-                    wish = min(wish, current)
+            wish = max(wish, min(highest, current) if has_behavior else highest)
             most = max(2 * current, current + settings.scale_up_replicas, 4)
             stage.proposed = max(1, min(wish, most))
 
@@ -114,7 +119,7 @@ class HPA(Policy):
 
     def state_size(self) -> int:
         longest_seconds = float(np.max(self.stabilization_seconds))
-        return 2 * (1 + math.ceil(longest_seconds / self.tick_seconds))
+        return 2 * (2 + math.ceil(longest_seconds / self.tick_seconds))
 
     def standing_replicas(self, stages: int) -> list[int]:
         return [1] * stages
