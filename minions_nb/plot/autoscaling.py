@@ -66,6 +66,8 @@ def _fault(row: "pd.Series[float]", target_seconds: float | None) -> str | None:
 def _row_words(row: "pd.Series[float]", fault: str | None, rows: int) -> str:
     idle_hours, wait = human.number(row["idle_replica_hours"]), human.duration(row["p95_wait_seconds"])
     words = f"{human.number(row['replica_hours'])} h, {idle_hours} idle; p95 wait {wait}"
+    if np.isinf(row["replica_hours"]):
+        words = "Some records are never served"
     spare_lines = min(3, 22 // rows - 1)  # the panel is some 22 lines high
     if not spare_lines:
         return f"{words}; does not hold" if fault else words
@@ -85,13 +87,17 @@ def policies(
         None if p95_wait_seconds is None else argument("p95_wait_seconds", p95_wait_seconds, units.DURATION)
     )
     hours, idle = table["replica_hours"].to_numpy(), table["idle_replica_hours"].to_numpy()
+    # Replicas that wait for records which are never served idle without end, so their bar fills the axis.
+    x = scales.linear("Replica-hours", hours[np.isfinite(hours)].max(initial=0) or 1)
+    hours = np.minimum(hours, x.high)
+    working = np.maximum(hours - idle, 0)
     faults = [_fault(row, target) for _, row in table.iterrows()]
     holds = np.array([fault is None for fault in faults])
 
     def draw(ax: Axes) -> None:
-        marks.bars(ax, range(len(table)), 0, hours - idle, PALE, label="working")
+        marks.bars(ax, range(len(table)), 0, working, PALE, label="working")
         colors = [BLUE if held else ORANGE for held in holds]
-        marks.bars(ax, range(len(table)), hours - idle, hours, colors, label="idle")
+        marks.bars(ax, range(len(table)), working, hours, colors, label="idle")
         for position, (_, row) in enumerate(table.iterrows()):
             marks.label(
                 ax, hours[position], position, _row_words(row, faults[position], len(table)), size=8.5
@@ -105,9 +111,7 @@ def policies(
         Key("idle or starting", BLUE),
         Key("idle, and does not hold", ORANGE),
     )
-    panel = Panel(
-        scales.linear("Replica-hours", hours.max()), scales.rows(list(table.index), 3), keys, right_inches=3
-    )
+    panel = Panel(x, scales.rows(list(table.index), 3), keys, right_inches=3)
     return Chart(finding, table, table.attrs.get("setting", "Simulation."), [Part(panel, draw)], ax)
 
 
@@ -212,8 +216,10 @@ def frontier(*tunings: "Tuning", ax: Axes | None = None) -> Chart:
     x = scales.linear("p95 wait", most_seconds, human.duration, 6)
     shown = [trials for t in tunings for trials in (_sound(t, x.high), t.trials.iloc[:1])]
     idle_hours = np.concatenate([trials["idle_replica_hours"] for trials in shown])
-    most = max(idle_hours.max(), 1e-3)
-    y = scales.logarithmic("Idle replica-hours (log scale)", [most, max(idle_hours.min(), most / 1e4)])
+    most = idle_hours[np.isfinite(idle_hours)].max(initial=1e-3)
+    y = scales.logarithmic(
+        "Idle replica-hours (log scale)", [most, np.clip(idle_hours.min(), most / 1e4, most)]
+    )
     curves = [_curve(tuning, x, y) for tuning in tunings]
     words = [_frontier_words(tuning, 4 if len(tunings) <= 6 else 3) for tuning in tunings]
 

@@ -156,7 +156,9 @@ def trace(run: "Simulation", stage: str | None = None) -> Chart:
     if len(shown) < len(points.stages):
         notes.append(f"Showing the {len(shown)} of {len(points.stages)} stages that queue most.")
     if len(points.seconds) < len(run.load):
-        notes.append(f"Each point is the peak of {human.duration(points.seconds[1])}.")
+        notes.append(
+            f"Each point is the peak of {human.duration(points.seconds[1])}, and for the load its mean."
+        )
     if run.policy.own_limits and found.shares:
         notes.append("This policy applies the limits in its own way, so it may cut far from a limit's line.")
     if run.policy.given:

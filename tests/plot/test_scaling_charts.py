@@ -201,6 +201,16 @@ def test_the_frontier_shows_the_waits_that_can_be_had_when_the_target_cannot():
     assert line.get_xdata()[0] == tuning.trials["p95_wait_seconds"].min() > 60
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_policies_that_never_serve_some_records_are_drawn_with_that_reason():
+    stages = [mn.Stage(name, 1, replica_memory_bytes="1 GiB") for name in "ab"]
+    contest = mn.tune_all(mn.loads.steady(1), stages, 60, mn.Limits(memory_bytes="1 GiB"), trials=4)
+    chart = plot.policies(contest.table)
+    assert any("never served" in text.get_text() for text in chart.figure.axes[0].texts)
+    assert_legible(chart)
+    assert_legible(plot.frontier(*contest.tunings.values()))
+
+
 def test_the_frontier_marks_each_tunings_own_target():
     tunings = [mn.tune(LOAD, STAGE, mn.Fixed, target, trials=8) for target in ("30 s", "5 min")]
     words = {text.get_text() for text in plot.frontier(*tunings).figure.axes[0].texts}
