@@ -66,7 +66,7 @@ def _fault(row: "pd.Series[float]", target_seconds: float | None) -> str | None:
 def _row_words(row: "pd.Series[float]", fault: str | None, rows: int) -> str:
     idle_hours, wait = human.number(row["idle_replica_hours"]), human.duration(row["p95_wait_seconds"])
     words = f"{human.number(row['replica_hours'])} h, {idle_hours} idle; p95 wait {wait}"
-    if np.isinf(row["replica_hours"]):
+    if np.isinf(row["replica_hours"] + row["p95_wait_seconds"]):
         words = "Some records are never served"
     spare_lines = min(3, 22 // rows - 1)  # the panel is some 22 lines high
     if not spare_lines:

@@ -176,7 +176,7 @@ def test_the_autoscaler_notebook_names_no_winner_where_there_is_none(tmp_path, c
     assert "Deploy none" in Path(tmp_path, "notebooks/out/autoscalers.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("notebook", "inputs"), [("03", {}), ("07", {"trials": 1})])
+@pytest.mark.parametrize(("notebook", "inputs"), [("03", {}), ("07", {"trials": 1, "lessons": True})])
 def test_the_examples_charts_say_that_their_load_is_synthetic(tmp_path, notebook, inputs):
     result = run(notebook, tmp_path, **inputs)
     for chart in (*charts(result), result.names["explorer"].chart):

@@ -203,7 +203,7 @@ def test_the_frontier_shows_the_waits_that_can_be_had_when_the_target_cannot():
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_policies_that_never_serve_some_records_are_drawn_with_that_reason():
-    stages = [mn.Stage(name, 1, replica_memory_bytes="1 GiB") for name in "ab"]
+    stages = [mn.Stage("small", 1), mn.Stage("large", 1, replica_memory_bytes="2 GiB")]
     contest = mn.tune_all(mn.loads.steady(1), stages, 60, mn.Limits(memory_bytes="1 GiB"), trials=4)
     chart = plot.policies(contest.table)
     assert any("never served" in text.get_text() for text in chart.figure.axes[0].texts)
