@@ -36,7 +36,7 @@ def excess(replicas: float, memory_bytes: float, limits: Limits | None) -> str |
         limit = getattr(limits, name, None)
         if limit is not None and need > limit:
             show = Limits.fields[name].show
-            return f"{show(need)}, over the limit {name} of {show(limit)}"
+            return f"{show(need)}, but {name} is {show(limit)}"
     return None
 
 

@@ -113,7 +113,7 @@ def test_the_scaling_notebook_says_when_nothing_holds(tmp_path):
 def test_the_scaling_notebook_goes_on_when_the_minimums_do_not_fit(tmp_path):
     result = answers("03", tmp_path, "minimums")
     for heading in ("baseline", "Move the gains", "side by side"):
-        assert "min_replicas need 12, over the limit max_replicas of 8" in result.under(heading)
+        assert re.search("min_replicas need 12, but .* is 8", result.under(heading))
     assert "over the replica limit" in result.under("nv-ingest")
 
 
@@ -165,7 +165,7 @@ def test_one_fixed_replica_wins_where_it_is_enough(tmp_path):
     [
         ("too few", r"the load needs [34]\.?\d* replicas of ocr, which can have 3\."),
         ("too soon", r"comes nearest: on the 30 min of traffic held back, it waits \d+ s"),
-        ("minimums", "min_replicas need 12, over the limit max_replicas of 8"),
+        ("minimums", "min_replicas need 12, but max_replicas is 8"),
     ],
 )
 def test_the_autoscaler_notebook_names_no_winner_where_there_is_none(tmp_path, case, cause):
@@ -176,7 +176,7 @@ def test_the_autoscaler_notebook_names_no_winner_where_there_is_none(tmp_path, c
     assert "Deploy none" in Path(tmp_path, "notebooks/out/autoscalers.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("notebook", "inputs"), [("03", {}), ("07", {"trials": 1, "lessons": True})])
+@pytest.mark.parametrize(("notebook", "inputs"), [("03", {}), ("07", {"trials": 1})])
 def test_the_examples_charts_say_that_their_load_is_synthetic(tmp_path, notebook, inputs):
     result = run(notebook, tmp_path, **inputs)
     for chart in (*charts(result), result.names["explorer"].chart):

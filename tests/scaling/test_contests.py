@@ -81,7 +81,7 @@ def test_wrong_policies_are_refused():
 
 def test_a_review_shows_the_whole_contest():
     contest = mn.tune_all(BURSTS, STAGE, 60, trials=32)
-    section = Results(contest).section()
+    section = Results(contest).sections()[0]
     assert section.text == contest.reason
     assert set(section.charts[1].data["policy"]) == set(contest.table.index)
 
@@ -112,7 +112,7 @@ def test_where_only_pid_holds_its_settings_are_given():
 def test_it_names_the_limit_that_the_mean_load_is_over():
     load, stage = mn.loads.steady(10, poisson=False), STAGE.replace(replica_memory_bytes="1 GiB")
     contest = mn.tune_all(load, stage, 60, mn.Limits(memory_bytes="8 GiB"), policies=[mn.Fixed])
-    assert "come to 20 GiB, over the limit memory_bytes of 8 GiB" in contest.reason
+    assert "come to 20 GiB, but memory_bytes is 8 GiB" in contest.reason
 
 
 @pytest.mark.parametrize(("target_seconds", "is_said"), [(0.2, True), (5, False)])

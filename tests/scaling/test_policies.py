@@ -155,7 +155,7 @@ def test_pid_never_exceeds_a_limit_that_the_minimums_allow(seed):
 
 
 def test_minimums_that_cannot_fit_are_refused():
-    with refused("min_replicas need 5, over the limit cores"):
+    with refused("min_replicas need 5, but cores is"):
         mn.simulate(mn.loads.steady(1), mn.Stage("a", 1, min_replicas=5), OURS, mn.Limits(cores=4))
 
 
