@@ -81,9 +81,9 @@ def test_wrong_policies_are_refused():
 
 def test_a_review_shows_the_whole_contest():
     contest = mn.tune_all(BURSTS, STAGE, 60, trials=32)
-    section = Results(contest).sections()[0]
-    assert section.text == contest.reason
-    assert set(section.charts[1].data["policy"]) == set(contest.table.index)
+    scores, search = Results(contest).sections()
+    assert scores.text == contest.reason
+    assert set(search.charts[0].data["policy"]) == set(contest.table.index)
 
 
 def test_each_score_says_which_traffic_it_is_of():
