@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..basics import human
-from ..basics.errors import refuse
+from ..basics.errors import InputError, listed
 from ..scenario.fields import RENTAL_PRICES
 from ..scenario.scenario import Scenario, ScenarioLike, as_scenario
 from .forecasts import Forecast, forecast
@@ -45,10 +45,10 @@ class _Rental(NamedTuple):
 def cost(scenario: ScenarioLike | Forecast) -> Cost:
     """Electricity for the Macs' working hours, plus set-up, against the cheaper of renting and an API."""
     s = scenario.whole_job("cost") if isinstance(scenario, Forecast) else as_scenario(scenario)
-    instead = dict.fromkeys(RENTAL_PRICES if s.api_price_per_record is None else (), _OR_AN_API)
-    refuse(
-        [f"{name}: is missing; the kit assumes no price{instead.get(name, '')}" for name in missing_prices(s)]
-    )
+    if missing := missing_prices(s):
+        may_use_an_api = s.api_price_per_record is None and set(missing) & set(RENTAL_PRICES)
+        verb, instead = "is" if len(missing) == 1 else "are", _OR_AN_API if may_use_an_api else ""
+        raise InputError(f"{listed(missing)}: {verb} missing; the kit assumes no price{instead}")
     s.resolved.check_throughput()
     result = scenario if isinstance(scenario, Forecast) else forecast(s)
     records, electricity = records_to_pay_for(result), electricity_cost(result)
@@ -111,7 +111,7 @@ def _reason(result: Forecast, fleet_cost: float, rental: _Rental, api_cost: floa
     if break_even == math.inf:
         reason += "; on a long job a record's electricity alone costs no less, so they never break even"
     elif break_even >= 1:
-        reason += f"; they break even at {human.count(break_even)} records"
+        reason += f"; they break even at {human.count(math.ceil(break_even))} records"
     if result.verdict in ("late", "at risk"):
         reason += f". On the Macs the job is {result.verdict}"
     return reason

@@ -135,9 +135,9 @@ class Forecast:
         median = self._rest_of_median_run
         floor_seconds = self.bound.floor_seconds - self._rest_seconds
         soonest_seconds = min(median.finish_seconds, self.bound.earliest_seconds - self._rest_seconds)
-        if self.usage.is_mostly_full or floor_seconds > max(
-            s.deadline_seconds or math.inf, soonest_seconds / 4
-        ):
+        # Downloads that the job never waited for can fill the one link, and keep no site out of the job.
+        is_full = self.usage.is_mostly_full and (s.hosts.has_links or not median.unfinished_downloads)
+        if is_full or floor_seconds > max(s.deadline_seconds or math.inf, soonest_seconds / 4):
             return "link"
         if self._tasks_are_too_long(median):
             return "task size"

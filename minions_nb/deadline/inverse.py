@@ -196,9 +196,10 @@ def fewest_macs(
         )
         return Solution("workers", None, reason)
     chosen = order[: counts[found]]
-    reason = (
-        f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} can finish in {deadline} {AT_THE_ODDS}"
-    )
+    in_time = f"finish in {deadline} {AT_THE_ODDS}"
+    reason = f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} that can take part can {in_time}"
+    if len(chosen) == len(order):
+        reason = f"It needs every Mac that can take part ({len(order):,}) to {in_time}"
     return Solution("workers", len(chosen), reason + _which(chosen, order), tuple(chosen.names()))
 
 

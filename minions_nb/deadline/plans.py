@@ -116,14 +116,15 @@ class Plan:
         costs = table.loc[table["where"] != "nowhere", "cost"]
         if costs.notna().any():
             words = f"It costs {self.money(costs.sum())}"
+            if any(job.recurs for job in self.lineup.bookings):
+                span = human.duration(self.lineup.span_seconds)
+                words += f", with the rounds that start in the first {span}"
+            sentences.append(words)
             if costs.isna().any():
                 unpriced = listed(costs.index[costs.isna()])
-                words += f", without {unpriced}, which would need watts_per_worker and price_per_kwh"
-            if any(job.recurs for job in self.lineup.bookings):
-                words += (
-                    f", with the rounds that start in the first {human.duration(self.lineup.span_seconds)}"
+                sentences.append(
+                    f"That leaves out {unpriced}, for lack of watts_per_worker and price_per_kwh"
                 )
-            sentences.append(words)
         if not self.is_best:
             sentences.append(f"The search stopped after {MOST_TRIES} sets, so another may save a little more")
         return sentences

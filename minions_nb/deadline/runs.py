@@ -24,6 +24,7 @@ class Run(NamedTuple):
     lost_seconds: float = 0  # Mac time spent on tasks that were cut short
     workers_used: int = 0
     downloads: int = 0  # that were finished
+    unfinished_downloads: int = 0
     working_seconds: float = 0  # Mac time spent computing or transferring
     download_seconds: float = 0  # the part of that spent downloading the model
     rate_factor: float = 1  # the error that all Macs' rates shared in this run
@@ -62,8 +63,6 @@ class Alone(Simulation):
         idle = records_in(macs["idle_seconds"])
         lacked_model = np.count_nonzero(self.start["downloads_bytes"])
         downloaded_bytes = self.start["downloads_bytes"] - to_come_bytes
-        if not self.crew.macs.has_links:  # a download that never ended kept no site out of the job
-            downloaded_bytes *= to_come_bytes == 0
         caches = macs["cache_channel"][self.crew.sites.first_macs]
         return Run(
             finish_seconds=float(clock["now"]) if clock["outcome"] == state.FINISHED else math.inf,
@@ -74,6 +73,7 @@ class Alone(Simulation):
             lost_seconds=float(macs["lost_seconds"].sum()),
             workers_used=int(np.count_nonzero(macs["done_records"])),
             downloads=int(lacked_model - np.count_nonzero(to_come_bytes)),
+            unfinished_downloads=int(np.count_nonzero(to_come_bytes)),
             working_seconds=float(macs["compute_seconds"].sum() + macs["link_seconds"].sum()),
             download_seconds=float(macs["download_seconds"].sum()),
             rate_factor=self.job.rate_factor(number),

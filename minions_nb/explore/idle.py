@@ -23,7 +23,7 @@ def in_forecast(s: Scenario, name: str, moving: Collection[str]) -> str | None:
 
 def in_budget(s: Scenario, name: str, moving: Collection[str]) -> str | None:
     if name in FORECAST_FIELDS and name not in EARLIEST_FIELDS:
-        return "changes only the forecast; move it in explore.forecast"
+        return "takes a forecast to show its effect; move it in explore.forecast"
     return _in_any_time(s, name, moving)
 
 

@@ -228,13 +228,18 @@ def macs(scenario: pd.DataFrame | Scenario, runs: int = 20, seed: int = 0, ax: A
     # A lead of under 1% may be luck.
     more_are_slower = p50[-1] > 1.01 * p50.min()
     best = int(p50.argmin())
-    fastest, everyone = human.duration(p50[best]), human.duration(p50[-1])
-    finding = f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {fastest}"
+    most = human.plural(counts[-1], "Mac")
+    # Its few runs would not give the forecast's own figure, so it gives a time only beside another.
     if more_are_slower:
-        outcome = f"take {everyone}" if p50[-1] < math.inf else "never finish"
-        finding += f"; past that, more make it slower: all {counts[-1]:,} {outcome}"
-    elif best < len(counts) - 1:
-        finding += f"; all {counts[-1]:,} take about as long, {everyone}"
+        outcome = f"take {human.duration(p50[-1])}" if p50[-1] < math.inf else "never finish"
+        finding = (
+            f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {human.duration(p50[best])}; "
+            f"past that, more make it slower: all {counts[-1]:,} {outcome}"
+        )
+    elif (enough := counts[np.argmax(p50 <= 1.01 * p50.min())]) < counts[-1]:
+        finding = f"The job is as fast on {human.plural(enough, 'Mac')} as on all {counts[-1]:,}"
+    else:
+        finding = f"The job is fastest with every Mac that can take part: {most}"
     return Chart(finding, table, footer, [_macs_part(table, best)], ax)
 
 

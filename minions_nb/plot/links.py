@@ -34,10 +34,8 @@ def _finding(result: "Forecast", tight: list[str]) -> str:
         return f"No link binds: the fullest is {fullest} full. {cause} holds the job back"
     row = links.to_dict("index")[name := tight[0]]
     use = f"{_percent(row['link_use_share'])} full at {human.link(row['link_bytes_per_second'])}"
-    if name == links.index[-1]:
-        return f"The shared link holds the job back: it is {use}"
     macs, work = _percent(row["macs"] / links["macs"].iloc[-1]), _percent(row["records_share"])
-    if len(links) > 2:
+    if len(links) > 2 and name != links.index[-1]:
         use += f", and its {macs} of the Macs do {work} of the work"
     link = result.usage.words(name).replace(name, shorten(name))
     if result.binding_link:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 NONE = "–"
 _PLACES = {"Macs": "Macs", "rent": "Rent", "API": "API", "nowhere": "Nowhere"}
+_AS_GOOD = 1.01  # a lead of under 1% is no reason to change, so the candidate that is listed first keeps it
 _GO_ELSEWHERE = {"rent": "Rent GPUs", "API": "Send it to the API"}
 
 
@@ -114,15 +115,15 @@ def _best_of(able: Sequence[Case]) -> tuple[Case, str]:
     elif len({case.scenario.currency for case in able}) > 1:
         aside = "; their prices are not in one currency, so cost cannot choose"
     else:
-        best, second = sorted(able, key=lambda case: (round(costs[case], 9), case.figure_seconds))[:2]
-        if not math.isclose(costs[best], costs[second], abs_tol=1e-9):
+        best, second = sorted(able, key=costs.__getitem__)[:2]
+        able = [case for case in able if costs[case] <= _AS_GOOD * costs[best] + 1e-9]
+        if len(able) == 1:
             return best, f"{among}, it costs the least; {second.name} costs {second.money(costs[second])}"
-        able, aside = (
-            [c for c in able if math.isclose(costs[c], costs[best], abs_tol=1e-9)],
-            ", and none costs less",
-        )
-    best = min(able, key=lambda case: case.figure_seconds)
-    return best, f"{among}, none is done sooner, at a P90 of {best.show_time(best.figure_seconds)}{aside}"
+        aside = ", and none costs over 1% less"
+    soonest_seconds = min(case.figure_seconds for case in able)
+    best = next(case for case in able if case.figure_seconds <= _AS_GOOD * soonest_seconds)
+    sooner = "sooner" if best.figure_seconds == soonest_seconds else "over 1% sooner"
+    return best, f"{among}, none is done {sooner}, at a P90 of {best.show_time(best.figure_seconds)}{aside}"
 
 
 def candidates_table(cases: Sequence[Case]) -> pd.DataFrame:

@@ -250,3 +250,10 @@ def test_downloads_that_the_job_never_waits_for_are_not_the_cause():
     )
     assert mn.forecast(s, 4).summary["bottleneck"] == "compute"
     assert mn.forecast(s.replace(records_per_task="50k"), 4).summary["bottleneck"] == "task size"
+
+
+def test_a_link_is_as_full_with_downloads_that_never_end():
+    s = OFFICE.replace(records="600k", throughput_scale=45, shared_bytes_per_second="80 Mbit/s")
+    result = mn.forecast(s, runs=5)
+    assert result.median_run.unfinished_downloads > 50
+    assert mn.plot.sites(result).finding == "The shared link holds the job back: it is 100% full at 80 Mbit/s"

@@ -208,3 +208,12 @@ def test_any_chart_takes_a_title():
     assert chart.figure.get_suptitle() == "Mine" and chart.finding == mn.plot.transfer(FOUR).finding
     mn.plot.transfer(FOUR, ax=(ax := Figure().subplots()), title="Mine")
     assert ax.get_title("left") == "Mine"
+
+
+@pytest.mark.parametrize("prices", [{}, {"watts_per_worker": 30, "price_per_kwh": 0.2}])
+def test_a_candidate_that_gains_under_one_percent_is_not_picked_over_the_first(prices, tmp_path):
+    now = FOUR.replace(records_per_second=2, records="3M", deadline_seconds="9d", **prices)
+    candidates = {"now": now, "a faster link": now.replace(shared_bytes_per_second="10 Gbit/s")}
+    assert mn.review(candidates, tmp_path / "review.html").verdict.startswith("Pick now.")
+    candidates["faster Macs"] = now.replace(throughput_scale=1.1)
+    assert mn.review(candidates, tmp_path / "review.html").verdict.startswith("Pick faster Macs.")
