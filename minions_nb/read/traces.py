@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -44,6 +45,7 @@ from .tables.table import from_frame
 from .tables.times import Times, read_times, time_columns
 
 KINDS = ("count", "rate", "counter", "requests")
+_SYNTHETIC = b"# synthetic"
 _GAPS = {
     "unknown": "A short gap counts as no load. A long one is NaN, and cannot be simulated without gaps=.",
     "quiet": "Gaps count as no load.",
@@ -103,8 +105,17 @@ def read_load(
         if gaps == "unknown":
             warnings.warn(notes[-1], stacklevel=2)
     load = as_load(counted.records, step, times.at(counted.start))
+    load.attrs["synthetic"] = not isinstance(path, pd.DataFrame) and _says_it_is_synthetic(as_path(path))
     load.attrs["gaps"] = [(times.at(opens), times.at(closes)) for opens, closes in counted.gaps]
     return noted(load, taken, table.frame.columns.drop(list(taken)), notes)
+
+
+def _says_it_is_synthetic(path: Path) -> bool:
+    """Charts pass that on."""
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SYNTHETIC)).lower() == _SYNTHETIC
 
 
 def _as_names(column: object) -> tuple[str, ...]:

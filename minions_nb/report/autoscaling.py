@@ -76,6 +76,9 @@ class Results:
             contest = self.contests[0]
             chosen, table = contest.deployable or contest.winner, _policies_table(contest)
             decision = _decide(chosen, [contest.reason.removesuffix(".")])
+            if chosen and contest.held_back is None:
+                headline = f"Deploy {chosen.policy_name} only after you have scored it on more traffic"
+                decision = decision._replace(headline=headline, tone="warn")
         elif self.tunings:
             holding = [tuning for tuning in self.tunings if tuning.best is not None]
             chosen = min(holding, key=_deployable_then_cheapest, default=None)

@@ -56,7 +56,7 @@ def run(notebook, folder, lessons=False, **parameters):
             result.shown.append(value)
             print(value.to_string() if hasattr(value, "to_string") else repr(value))
 
-    result.names["display"] = display
+    result.names.update(display=display, __name__="__main__")
     heading = ""
     with contextlib.chdir(Path(folder, "notebooks")), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

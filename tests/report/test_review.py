@@ -198,3 +198,10 @@ def test_a_lack_of_disk_is_in_one_unit(review):
     fleet = [{"host": "a", "memory": 64, "disk_free_gb": 5}]
     page = words(review(FOUR.replace(fleet=fleet, model_download_bytes="15 GB")))
     assert page.count("10 GB") >= 2 and "9.31 GiB" not in page
+
+
+def test_a_policy_that_was_scored_on_its_own_tuning_is_not_simply_to_be_deployed(review):
+    load, stage = mn.loads.steady(4, "5 min"), mn.Stage("embed", 0.5, 1, 64)
+    contest = mn.tune_all(load, stage, "2 min", policies=[mn.Fixed], trials=16)
+    assert contest.held_back is None
+    assert "Deploy Fixed only after you have scored it on more traffic" in first_screen(review(contest))
