@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import minions_nb as mn
+from minions_nb.deadline import memory
 from minions_nb.workspace import copy_starter
 
 from .measure import FOUR, SIZES, inventory, markdown, office, once, peak_bytes, request_log, seconds, show
@@ -123,7 +124,7 @@ def _charts(given):
 
 
 def _explorers(given):
-    """The first picture, and the median of five moves of a slider, each to its settled picture."""
+    """The first answer, and the median of five moves of a slider, each to its settled picture."""
     s = given.s
     sliders = {
         "budget": ((s,), "records"),
@@ -137,8 +138,10 @@ def _explorers(given):
     }
     for name in mn.explore.__all__:
         arguments, field = sliders[name]
+        memory.forget()
         started = time.perf_counter()
         explorer = getattr(mn.explore, name)(*arguments)
+        assert explorer.chart  # which waits for the answer, past any preview
         first_seconds, slider = time.perf_counter() - started, explorer.controls[field].slider
         moves = [once(partial(setattr, slider, "value", slider.value + step)) for step in (1, 2, -1, -2, 3)]
         yield f"`explore.{name}`", f"{show(first_seconds)}, then {show(np.median(moves))}"
@@ -163,11 +166,15 @@ def _notebooks(given):
         "load_file": str(given.folder / "load.csv"),
         "scenario_files": given.job_files,
     }
+    quiet = ["--IPKernelApp.log_level=ERROR"]
     for path in sorted((given.folder / "notebooks").glob("*.ipynb")):
         notebook = nbformat.read(path, 4)
         first = next(cell for cell in notebook.cells if cell.cell_type == "code")
         first.source += "".join(f"\n{name} = {value!r}" for name, value in inputs.items())
-        yield path.stem, show(once(partial(nbclient.execute, notebook, cwd=str(path.parent))))
+        yield (
+            path.stem,
+            show(once(partial(nbclient.execute, notebook, cwd=str(path.parent), extra_arguments=quiet))),
+        )
 
 
 def _measured(calls):
