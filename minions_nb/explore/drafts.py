@@ -10,14 +10,16 @@ from ..basics.errors import InputError, listed, located
 from ..plot.cells import label_of
 from ..plot.style import shorten
 from ..read.files import PathLike
+from ..read.model import Model, as_model
 from ..scenario.changes import BELONGS_TO
 from ..scenario.demand import RATES, TOKEN_RATES
+from ..scenario.derive import rates_given
 from ..scenario.fleet import Fleet
 from ..scenario.scenario import Scenario
 from ..scenario.sites import Site, as_sites, problems
 from ..sizing import levers
 from .controls import Entry, refuse_unread
-from .saving import ScenarioFile
+from .saving import ScenarioFile, note_on_merge
 from .uploads import Upload
 
 OTHER_CHIPS = " of other chips"  # after the name of a rate
@@ -94,11 +96,29 @@ def blank_words(s: Scenario, name: str) -> str:
     return "as listed" if is_listed else "not set"
 
 
+def _notes_on_rates(s: Scenario) -> list[str]:
+    """For a new fleet: the rates that it inherits, and the chips that they leave out."""
+    told = []
+    for name in (name for name in RATES if name in s.given):
+        field, rates = Scenario.fields[name], s.as_given[name]
+        each = (f"{chip} {rate:g}" for chip, rate in rates.items()) if isinstance(rates, dict) else ()
+        told.append(f"{field.label}: {', '.join(each) or s.shown(name)}")
+    if not told:
+        return []
+    notes = [f"The rates are still the scenario's earlier ones, not this inventory's. {'; '.join(told)}."]
+    unrated = s.hosts.chip[np.isnan(s.hosts.records_per_second) & s.hosts.are_eligible]
+    if chips := sorted({chip or "an unknown chip" for chip in unrated}):
+        notes.append(f"There is no rate for {', '.join(chips)}.")
+    return notes
+
+
 class Draft:
     """`base` with `changes`, which holds each control that the user has set, by name."""
 
     def __init__(self, base: Scenario, path: PathLike | None) -> None:
         self.base, self.changes = base, dict[str, Any]()
+        self._model_at_upload = base.model_sizes
+        self._relinked: dict[Fleet, Scenario] = {}  # a saved link keeps outdated rates, marked as not used
         with located("save_to"):
             self.file = ScenarioFile(path, base)
 
@@ -107,6 +127,12 @@ class Draft:
         for stale in BELONGS_TO.get(name, ()):
             self.changes.pop(stale, None)
         self.changes[name] = value
+        if name == "fleet":
+            self._model_at_upload = self._model
+
+    @property
+    def _model(self) -> Model | None:
+        return as_model(model) if (model := self.changes.get("model")) else self.base.model_sizes
 
     @property
     def upload(self) -> Upload | None:
@@ -125,8 +151,12 @@ class Draft:
         changes |= self._rates() | self._sites()
         if self.upload:
             changes |= {name: self.base.as_given[name] for name in self._hiding(self.upload.fleet)}
-            changes["fleet"] = self.upload.fleet
-        return self.base.replace(**changes)
+            is_outdated = self._model_at_upload is not None and self._model != self._model_at_upload
+            changes["fleet"] = self.upload.fleet.without(RATES if is_outdated else ())
+        s = self.base.replace(**changes)
+        if self._relinked and "fleet" in s.given and (saved := self._relinked.get(s.as_given["fleet"])):
+            s = s.taking(["fleet"], saved)
+        return self.file.given_out(s, self.upload)
 
     @property
     def has_unsaved_changes(self) -> bool:
@@ -181,16 +211,25 @@ class Draft:
             notes.append(f"Sites: left out {listed(gone)}, where this inventory has no Mac.")
         for name in self._hiding(self.upload.fleet) if self.upload else ():
             notes.append(f"The scenario's {name} still stands in for the {_COLUMNS_HIDDEN_BY[name]} column.")
-        return " ".join(notes)
+        return " ".join([*(_notes_on_rates(self.scenario) if self.upload else ()), *notes])
+
+    def note_on_model(self) -> str:
+        before = {**self.base.as_given, **({"fleet": self.upload.fleet} if self.upload else {})}
+        after = self.scenario.as_given
+        had, has = ({*given, *rates_given(given)} for given in (before, after))
+        dropped = ", ".join(Scenario.fields[name].label for name in BELONGS_TO["model"] if name in had - has)
+        return dropped and f"Dropped what held only for the earlier model: {dropped}."
 
     def save(self, name: PathLike, overwrite: bool, merge: bool) -> str:
-        s, upload = self.scenario, self.upload
+        s = shown = self.scenario
         if merge:
             s = self.file.merged(name, s)
         elif not overwrite:
             self.file.check(name, s)
-        words = self.file.write(name, s, upload)
+        words = self.file.write(name, s, self.upload) + note_on_merge(shown, s)
+        if (fleet := s.as_given.get("fleet")) != self.file.saved.as_given.get("fleet") and fleet:
+            self._relinked[fleet] = self.file.saved
         if merge:
-            self.base = s
+            self.base = self.file.saved
             self.changes.clear()
         return words

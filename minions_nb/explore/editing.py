@@ -63,6 +63,8 @@ def _edited_toml(text: str, changes: Mapping[tuple[str, ...], object]) -> str:
             before = document.as_string()
             del _at(document, parents)[key]
             document = tomlkit.parse(_with_removed_lines(before, document.as_string()))
+        while not _has(document, parents):  # a table of dotted keys went with its last key
+            key, value, old = parents.pop(), {} if value is None else {key: value}, None
         if value is not None:
             before = document.as_string()
             _at(document, parents)[key] = _inline(value) if isinstance(value, dict) else value
@@ -73,6 +75,10 @@ def _edited_toml(text: str, changes: Mapping[tuple[str, ...], object]) -> str:
 
 def _at(table: MutableMapping[str, Any], keys: list[str]) -> MutableMapping[str, Any]:
     return _at(table[keys[0]], keys[1:]) if keys else table
+
+
+def _has(table: Mapping[str, Any], keys: list[str]) -> bool:
+    return not keys or (keys[0] in table and _has(table[keys[0]], keys[1:]))
 
 
 def _is_table(value: object) -> bool:

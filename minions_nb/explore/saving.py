@@ -3,6 +3,7 @@
 import itertools
 import os
 import warnings
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -14,12 +15,16 @@ from ..basics.fields import Field
 from ..read.files import PathLike, as_path, write_whole
 from ..read.model import catalogue
 from ..scenario import files
+from ..scenario.fleet import Fleet
 from ..scenario.scenario import Scenario, read_scenario
 from ..scenario.sites import Site
 from .editing import as_typed, edited
+from .links import Link, link_in, link_to
 from .uploads import Upload
 
 Edits = dict[tuple[str, ...], object]
+# By the id of each scenario that an explorer gave out: what its files held then, and its upload.
+_ORIGINS: dict[int, tuple[dict[Path, Scenario], Upload | None]] = {}
 
 
 class WouldOverwriteError(InputError):
@@ -48,14 +53,31 @@ def _told(s: Scenario, name: str) -> str:
     return str(text).partition(" (contents")[0]
 
 
+def note_on_merge(shown: Scenario, merged: Scenario) -> str:
+    told = "; ".join(
+        f"{Scenario.fields[field].label} {_told(merged, field)} (was {_told(shown, field)} here)"
+        for field in differences(shown, merged)
+    )
+    return told and f" Taken from the file: {told}."
+
+
 class ScenarioFile:
     """The file that a notebook read a scenario from, if there is one, and any that it was saved to since."""
 
     def __init__(self, path: PathLike | None, opened: Scenario) -> None:
         self.name = "scenario.toml" if path is None else str(as_path(path))
         self._path = None if path is None else as_path(path).resolve()
-        self._last = {self._path: opened} if self._path else {}  # what each of our files should hold
-        self.saved = opened
+        # Only its origin tells a scenario with unsaved changes from one that the file has moved on from.
+        held, self.upload = _ORIGINS.get(id(opened), ({}, None))
+        self.saved = held.get(self._path, opened) if self._path else opened
+        self._last = {self._path: self.saved} if self._path else {}  # what each of our files should hold
+        self.link = link_in(self._path)
+
+    def given_out(self, s: Scenario, upload: Upload | None) -> Scenario:
+        """Let an explorer that is opened on this new scenario go on from where this one stands."""
+        _ORIGINS[id(s)] = dict(self._last), upload or self.upload
+        weakref.finalize(s, _ORIGINS.pop, id(s), None)
+        return s
 
     def locate(self, name: PathLike) -> Path:
         if not os.fspath(name).strip():
@@ -99,8 +121,10 @@ class ScenarioFile:
         """Save, and say what was saved."""
         path = self.locate(name)
         own = path if path in self._last else self._path
-        notes = _write(path, s, own, upload)
         before = self._last.get(path) or self.saved
+        with suppress(InputError):  # overwriting may also undo what others wrote
+            before = _quietly_read(path) if own == path else before
+        s, notes = _write(path, s, own, upload or self.upload, self.link)
         told = [f"{Scenario.fields[field].label} {_told(s, field)}" for field in differences(s, before)]
         self._last[path] = self.saved = s
         use = (
@@ -111,22 +135,25 @@ class ScenarioFile:
         return " ".join([f"Saved {name}: {listed(told, 6, '; ') or 'no input changed'}.", *notes, use])
 
 
-def _write(path: Path, s: Scenario, own: Path | None, upload: Upload | None) -> list[str]:
-    """Write the scenario in the words of its `own` file, and give notes on what became of its fleet."""
+def _write(
+    path: Path, s: Scenario, own: Path | None, upload: Upload | None, first_link: Link
+) -> tuple[Scenario, list[str]]:
+    """Write the scenario in the words of its `own` file. Give it as it now reads, with notes on its fleet."""
     text, typed = _template(own, path)
     edits, notes = _edits(typed, s, path.parent), list[str]()
     with ExitStack() as undo:
-        fleet = s.as_given.get("fleet")
         if edits.get(("fleet",)) is not None:
             del edits["fleet",]
-            if upload and upload.path and upload.fleet == fleet:
-                edits["fleet",], notes = _link(upload, upload.path, path.parent, undo)
+            links = [link_in(own), first_link]
+            if linked := _linked(s.as_given["fleet"], upload, links, path, undo):
+                edits["fleet",], fleet, notes = linked
+                s = Scenario._of({**s.as_given, "fleet": fleet})
             else:
                 edits |= {("format_version",): files.FORMAT_VERSION, ("fleet",): s.as_given["fleet"].rows()}
                 notes = ["No inventory file holds this fleet as it now is, so the scenario lists its Macs."]
         _write_if_faithful(path, edited(text, path.suffix.lower(), edits), s)
         undo.pop_all()
-    return notes
+    return s, notes
 
 
 def _template(own: Path | None, path: Path) -> tuple[str, dict[str, Any]]:
@@ -160,31 +187,39 @@ def _moved_links(typed: Mapping[str, Any], old: Path, new: Path) -> Iterator[tup
             yield keys, text if keys[0] == "fleet" or text.startswith(".") else f"./{text}"
 
 
-def _link(upload: Upload, source: Path, folder: Path, undo: ExitStack) -> tuple[object, list[str]]:
-    """The `fleet` that names an inventory's file. One from the browser is first put beside the scenario."""
-    notes = []
-    if upload.content is not None:
-        numbered = (folder / f"{source.stem}-{number}{source.suffix}" for number in itertools.count(2))
-        source = next(
-            path
-            for path in itertools.chain([folder / source.name], numbered)
-            if not path.exists() or (path.is_file() and path.read_bytes() == upload.content)
-        )
-        if not source.exists():
-            undo.callback(write_whole(source, upload.content).unlink)
-        notes = [f"The inventory is beside it, as {source.name}."]
-    link, size = _relative(source, folder), Scenario.extra_memory_bytes
-    settings = {
-        name: value if name == "gpu_fraction" else _binary(size, value)
-        for name, value in (upload.settings or {}).items()
-    }
-    return {"path": link, **settings} if settings else link, notes
+def _linked(
+    fleet: Fleet, upload: Upload | None, links: list[Link], path: Path, undo: ExitStack
+) -> tuple[object, Fleet, list[str]] | None:
+    """The `fleet` to write if an inventory's file holds these Macs, the fleet that it gives, and notes."""
+    with ExitStack() as unless_used:
+        uploaded = _stored(upload, path.parent, unless_used) if upload else None
+        for link in [{**(upload.options or {}), "path": uploaded}, *links] if upload and uploaded else links:
+            if link and (found := link_to(fleet, link)):
+                if path.suffix.lower() == ".toml" and None in (found[0].get("columns") or {}).values():
+                    continue  # TOML has no null
+                notes = [] if found[0] is link else ["The inventory's rates are marked as not used."]
+                if upload and uploaded and upload.content is not None and link["path"] is uploaded:
+                    undo.push(unless_used.pop_all())
+                    notes.append(f"The inventory is beside it, as {uploaded.name}.")
+                name = _relative(link["path"], path.parent)
+                options = {option: value for option, value in found[0].items() if option != "path"}
+                return {"path": name, **options} if options else name, found[1], notes
+    return None
 
 
-def _binary(field: Field[Any], size_bytes: float) -> object:
-    """An inventory's reader takes GB for GiB, so only a binary unit is safe there."""
-    text = as_typed(field, int(size_bytes))
-    return text if str(text).endswith("iB") else int(size_bytes)
+def _stored(upload: Upload, folder: Path, undo: ExitStack) -> Path | None:
+    """Where an upload's file is. One from the browser is first put beside the scenario."""
+    if (source := upload.path) is None or upload.content is None:
+        return source
+    numbered = (folder / f"{source.stem}-{number}{source.suffix}" for number in itertools.count(2))
+    path = next(
+        path
+        for path in itertools.chain([folder / source.name], numbered)
+        if not path.exists() or (path.is_file() and path.read_bytes() == upload.content)
+    )
+    if not path.exists():
+        undo.callback(write_whole(path, upload.content).unlink)
+    return path
 
 
 def _says(field: Field[Any], typed: object, value: object) -> bool:

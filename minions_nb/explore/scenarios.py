@@ -128,6 +128,8 @@ class ScenarioExplorer(SavableExplorer):
     def note_on(self, name: str) -> str:
         if name == "fleet":
             return self.draft.note_on_upload()
+        if name == "model":
+            return self.draft.note_on_model()
         # A control may be idle only until another is set, as a schedule is until there is a rate.
         why = self._why_idle(self._on_show, name, ()) if name in self._fields else None
         return self.in_screen_words(f"{name}: {why}") if why else ""
@@ -187,9 +189,10 @@ def fleet(
         if _suits(model, s) and not any(same_model(model.name, other.name) for other in known)
     ]
     choices = ({} if s.model else {"as in the scenario": None}) | {model.name: model for model in known}
-    others = {"fleet": Inventory(s.as_given.get("fleet")), "model": Choice("Model", choices, s.model_sizes)}
-    fields = "model_resident_bytes", "extra_memory_bytes", *_cache_fields(s)
     draft = Draft(s, save_to)
+    inventory = Inventory(s.as_given.get("fleet"), draft.file.link)
+    others = {"fleet": inventory, "model": Choice("Model", choices, s.model_sizes)}
+    fields = "model_resident_bytes", "extra_memory_bytes", *_cache_fields(s)
     sheet = "Every Mac", lambda: _every_mac(draft)
     return ScenarioExplorer(draft, fields, plot.headroom, idle.in_headroom, others, sheet=sheet)
 

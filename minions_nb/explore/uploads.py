@@ -21,7 +21,10 @@ from ..read.files import as_path
 from ..read.fleets.matching import NOT_USED, unit_of
 from ..read.readings import reading
 from ..scenario.fleet import Fleet
+from ..scenario.scenario import Scenario
 from .controls import Control
+from .editing import as_typed
+from .links import Link, columns_of, options_for
 
 _SETTINGS = {"reserve_bytes": "reserve", "gpu_fraction": "GPU share", "gpu_limit_bytes": "GPU limit"}
 _TEXT = r"""(?:'[^']*'|"[^"]*")"""
@@ -36,14 +39,14 @@ class Upload:
         words: How the file was read, and any warnings.
         path: Where the file is or, for one from the browser, its name. None for a DataFrame.
         content: The bytes of a file from the browser.
-        settings: The owners' reserve and the GPU limit that it was read with.
+        options: The arguments of `read_fleet` that it was read with.
     """
 
     fleet: Fleet
     words: str
     path: Path | None = None
     content: bytes | None = None
-    settings: Mapping[str, float] | None = None
+    options: Link | None = None
 
 
 def _heading(column: str, old_heading: str = "") -> str:
@@ -81,24 +84,31 @@ def _settings_of(fleet: Fleet | None) -> dict[str, float]:
     return settings
 
 
-def _read(path: Path, earlier: Fleet | None) -> tuple[Fleet, str, dict[str, float]]:
-    settings: dict[str, float] = {}
+def _read(path: Path, earlier: Fleet | None, link: Link) -> tuple[Fleet, str, Link]:
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        fleet = Fleet(path)
+        options = options_for(path, link or ({"columns": columns_of(earlier)} if earlier else {}))
+        fleet, kept = Fleet({"path": path, **options}), [f"choice of {name}" for name in options]
         for name, value in _settings_of(earlier).items():
             with suppress(InputError):  # every Mac of this file has its own figure
-                fleet = Fleet({"path": path, **settings, name: value})
-                settings[name] = value
+                fleet = Fleet({"path": path, **options, name: value})
+                options[name] = value if name == "gpu_fraction" else _binary(value)
+                kept.append(f"{_SETTINGS[name]} of {formatter(name)(value)}")
     warned = dict.fromkeys(str(one.message) for one in caught if one.category is UserWarning)
-    kept = [f"Kept the scenario's {_SETTINGS[name]} of {formatter(name)(v)}." for name, v in settings.items()]
-    return fleet, " ".join([*warned, *kept, repr(reading(fleet.as_read()))]), settings
+    notes = [f"Kept the scenario's {words}." for words in kept]
+    return fleet, " ".join([*warned, *notes, repr(reading(fleet.as_read()))]), options
+
+
+def _binary(size_bytes: float) -> object:
+    """An inventory's reader takes GB for GiB, so only a binary unit is safe there."""
+    text = as_typed(Scenario.extra_memory_bytes, int(size_bytes))
+    return text if str(text).endswith("iB") else int(size_bytes)
 
 
 class Inventory(Control):
     """Takes an uploaded inventory. From Python, set `.value` to a path or a DataFrame."""
 
-    def __init__(self, earlier: Fleet | None) -> None:
-        self._earlier = earlier
+    def __init__(self, earlier: Fleet | None, link: Link) -> None:
+        self._earlier, self._link = earlier, link
         self.upload = w.FileUpload(accept=".csv,.tsv,.txt,.xlsx,.json", description="Upload")
         self.summary = w.Label()
         self.upload.observe(self._uploaded, "value")
@@ -110,11 +120,11 @@ class Inventory(Control):
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, f"upload{Path(name).suffix}")).write_bytes(content)
                 try:
-                    fleet, words, settings = _read(path, self._earlier)
+                    fleet, words, options = _read(path, self._earlier, self._link)
                 except InputError as error:
                     self.value = InputError(_for_the_file(str(error).replace(str(path), name)))
                     return
-            self.value = Upload(fleet, _for_the_file(words), Path(name), content, settings)
+            self.value = Upload(fleet, _for_the_file(words), Path(name), content, options)
 
     @traitlets.validate("value")
     def _as_upload(self, proposal: Mapping[str, Any]) -> object:
@@ -123,8 +133,8 @@ class Inventory(Control):
             return value
         try:
             if isinstance(value, str | os.PathLike):
-                fleet, words, settings = _read(as_path(value), self._earlier)
-                return Upload(fleet, words, as_path(value).resolve(), settings=settings)
+                fleet, words, options = _read(as_path(value), self._earlier, self._link)
+                return Upload(fleet, words, as_path(value).resolve(), options=options)
             fleet = value if isinstance(value, Fleet) else Fleet(value)
             return Upload(fleet, repr(reading(fleet.as_read())))
         except InputError as error:

@@ -3,7 +3,9 @@ import random
 import shutil
 from datetime import datetime
 
+import pandas as pd
 import pytest
+import tomli_w
 
 import minions_nb as mn
 from minions_nb.explore.controls import Entry
@@ -231,3 +233,102 @@ def test_a_plan_saves_the_chosen_job_and_names_what_is_left(folder):
     said = press(explorer)
     assert "Not saved yet: nightly" in said and "order = ['backfill']" in said
     assert [mn.read_scenario(file).records for file in files.values()] == [2_000_000, 3_000_000]
+
+
+def test_a_second_explorer_saves_what_the_first_left_unsaved(office):
+    first = opened(office, mn.explore.fleet)
+    upload(first, "name,RAM,chip\nmini,16 GB,M2\n")
+    second = mn.explore.budget(first.scenario, save_to=office)
+    second.controls["records"].value = "3M"
+    third = mn.explore.headroom(second.scenario, save_to=office)
+    third.controls["extra_memory_bytes"].value = "3 GiB"
+    assert "Records 3M" in press(third) and 'fleet = "macs.csv"' in office.read_text()
+    assert mn.read_scenario(office) == third.scenario
+
+
+def test_a_stale_scenario_undoes_no_save_and_keeps_its_own_change(office):
+    first, other = opened(office), opened(office)
+    first.controls["records"].value = "3M"
+    stale = first.scenario
+    other.controls["deadline_seconds"].value = "2h"
+    other.save()
+    second = mn.explore.headroom(stale, save_to=office)
+    assert "Deadline is 2 h there" in (asked := press(second)) and "Records" not in asked
+    assert "Deadline 2 h (was 60 h here)" in press(second, "Keep both changes")
+    assert mn.read_scenario(office) == OFFICE.replace(records="3M", deadline_seconds="2h")
+
+
+JOB = {"model": "all-mpnet-base-v2", "records": 9, "input_bytes_per_record": 9}
+JOB |= {"shared_bytes_per_second": "1 Gbps"}
+RATED = "host,chip,memory,records_per_second\na,M1,16 GB,1.5\n"
+
+
+@pytest.mark.parametrize("is_uploaded", [False, True])
+@pytest.mark.parametrize(
+    ("link", "heading"),
+    [
+        ("own.csv", "records_per_second"),
+        ({"path": "own.csv", "columns": {"records_per_second": "Pace"}}, "Pace"),
+    ],
+)
+def test_another_model_keeps_the_link_to_an_inventory_with_rates(write, link, heading, is_uploaded):
+    inventory = write("own.csv", export := RATED.replace("records_per_second", heading))
+    explorer = opened(path := write("s.json", json.dumps(JOB | {"fleet": link})), mn.explore.fleet)
+    before, choice = explorer.scenario, explorer.controls["model"].dropdown
+    if is_uploaded:
+        upload(explorer, export, "own.csv")
+    for model in ("intfloat/e5-small-v2", before.model, "intfloat/e5-small-v2"):
+        choice.value = model
+        assert ("Measured rate per Mac" in explorer.status.value) == (model != before.model)
+        saved = mn.read_scenario(explorer.save())
+        assert saved == explorer.scenario and saved.has_throughput == (model == before.model)
+        assert "no input changed" in press(explorer)
+    inventory.write_text(export + "b,M2,16 GB,2\n")
+    assert mn.read_scenario(path).workers == 2 and not mn.read_scenario(path).has_throughput
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+@pytest.mark.parametrize("pair", [{"host": "Asset"}, {"Asset": "host"}])
+@pytest.mark.parametrize("heading", ["Asset", "host"])
+def test_an_upload_takes_the_columns_that_it_has(write, pair, heading, has_file):
+    write("own.csv", "Asset,chip,memory,site\na,M1,16 GB,north\n")
+    path = write("s.json", json.dumps(JOB | {"fleet": {"path": "own.csv", "columns": pair | {"site": None}}}))
+    explorer = mn.explore.fleet(mn.read_scenario(path), save_to=path if has_file else None)
+    upload(explorer, f"{heading},chip,memory,site\nx,M2,16 GB,north\n")
+    saved = mn.read_scenario(explorer.save(path, overwrite=True))
+    assert saved == explorer.scenario and "macs.csv" in path.read_text()
+    assert saved.hosts.name.tolist() == ["x"] and saved.hosts.site.tolist() == [None]
+
+
+@pytest.mark.parametrize(
+    "sites",
+    ["sites.B.{0}", "sites.A.{0}\nsites.B.{0}", "sites.B.{0}\nworkers = 2\nsites.A.{0}", "[sites]\nB.{0}"],
+)
+def test_a_dotted_site_can_lose_its_only_setting(write, sites):
+    write("own.csv", "host,memory,site\na,16 GB,A\nb,16 GB,B\n")
+    text = f'fleet = "own.csv"\n{tomli_w.dumps(JOB)}' + sites.format('link_bytes_per_second = "5 Mbps"')
+    explorer = opened(write("s.toml", text))
+    for speed in (None, "7 Mbps"):
+        explorer.controls["link of B"].value = speed
+        assert mn.read_scenario(explorer.save()) == explorer.scenario
+
+
+def test_an_upload_names_the_rates_that_it_inherits(folder):
+    explorer = opened(folder / "data/scenarios/my_job.toml", mn.explore.fleet)
+    upload(explorer, "name,RAM,chip\na,16 GB,M2\nb,64 GB,M1 Max\n")
+    said = explorer.status.value
+    assert "still the scenario's earlier ones" in said and "M1 1.5" in said and "M2 Ultra 12" in said
+    assert "There is no rate for M1 Max." in said
+
+
+def test_an_upload_takes_the_sheet_if_it_has_it(folder):
+    with pd.ExcelWriter(book := folder / "own.xlsx") as sheets:
+        for name in ("old", "new"):
+            pd.DataFrame({"host": [name], "memory": ["16 GB"]}).to_excel(sheets, sheet_name=name, index=False)
+    (path := folder / "s.toml").write_text(
+        tomli_w.dumps(JOB | {"fleet": {"path": book.name, "sheet": "new"}})
+    )
+    explorer = opened(path, mn.explore.fleet)
+    for content, name in [(book.read_bytes(), "new.xlsx"), ("host,memory\nother,8 GB\n", "other.csv")]:
+        upload(explorer, content, name)
+        assert mn.read_scenario(explorer.save()).hosts.name.tolist() == [name.partition(".")[0]]
