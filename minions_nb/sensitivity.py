@@ -18,7 +18,10 @@ from .sizing.levers import LINK_OF, OWN_LINKS, cache_fields, record_tokens, site
 def drivers(s: Scenario) -> tuple[str, ...]:
     """The inputs that the bound follows, or with a throughput the earliest finish."""
     transfers = "shared_bytes_per_second", *s.output_fields, s.input_field, "model_download_bytes"
-    return "records", *(["throughput_scale"] if s.has_throughput else []), *transfers, *cache_fields(s)
+    rates = ["throughput_scale"] if s.has_throughput else []
+    if s.has_throughput and s.arriving_records_per_second:
+        rates.append("arriving_records_per_second")
+    return "records", *rates, *transfers, *cache_fields(s)
 
 
 def _halved_and_doubled(s: Scenario, name: str, factor: float) -> tuple[Array, Resolved]:

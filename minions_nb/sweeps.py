@@ -229,8 +229,6 @@ def _held(s: Scenario, axes: Collection[str], runs: int | None) -> str:
     if s.throughput_scale == 1:
         moving.add("throughput_scale")
     names = list(drivers(s))
-    if s.has_throughput and s.arriving_records_per_second:
-        names.append("arriving_records_per_second")
     if runs:
         names.append("throughput_error")
     words = [f"{Scenario.fields[name].label.lower()} {s.shown(name)}" for name in names if name not in moving]

@@ -11,6 +11,7 @@ from ..basics.errors import InputError, located
 from ..basics.running import Work
 from ..scenario.scenario import Scenario, as_scenario
 from ..sizing import levers
+from ..sizing.verdicts import bound
 from .crew import SHARED
 from .forecasts import RUNS, Forecast, checked_runs, forecast, run_forecast
 
@@ -55,6 +56,11 @@ def usual_actions(result: Forecast) -> Actions:
     if result.job is None:
         raise InputError(f"actions: name some, as there are no runs to suggest any. {result!r}")
     actions = _link_actions(result) | _job_actions(s)
+    if half_per_second := s.arriving_records_per_second / 2:
+        label = f"New records cut to {human.rate(half_per_second)}"
+        actions[label] = {"arriving_records_per_second": half_per_second}
+    if s.workers < (s.listed_macs or 0) and bound(s.replace(workers=None)).has_rates:
+        actions[f"All {s.listed_macs:,} Macs that are listed"] = {"workers": None}
     if not result.crew.calendar.is_there.all():
         actions["Macs always free"] = {"schedule": "always"}
     if s.attendance < 1 and (result.crew.macs.attendance == s.attendance).any():

@@ -189,7 +189,7 @@ def fewest_macs(
         return Solution("workers", None, f"No number of Macs finishes in {deadline}{why_no_macs(s)}")
     if found < 0:
         whole = forecast(s, runs, seed, executor)
-        everyone = "With it" if len(order) == 1 else f"With all {len(order):,} that can take part"
+        everyone = "With it" if len(order) == 1 else f"With all {len(order):,} that fit and have free hours"
         reason = (
             f"No number of these Macs finishes in {deadline} {AT_THE_ODDS}. {everyone}, the odds are "
             f"{human.odds(whole.odds)} and P90 is {human.duration(whole.finish_seconds(ON_TIME_ODDS))}"
@@ -197,9 +197,11 @@ def fewest_macs(
         return Solution("workers", None, reason)
     chosen = order[: counts[found]]
     in_time = f"finish in {deadline} {AT_THE_ODDS}"
-    reason = f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} that can take part can {in_time}"
+    reason = (
+        f"{human.plural(len(chosen), 'Mac')} of the {len(order):,} that fit and have free hours can {in_time}"
+    )
     if len(chosen) == len(order):
-        reason = f"It needs every Mac that can take part ({len(order):,}) to {in_time}"
+        reason = f"It needs every Mac that fits and has free hours ({len(order):,}) to {in_time}"
     return Solution("workers", len(chosen), reason + _which(chosen, order), tuple(chosen.names()))
 
 

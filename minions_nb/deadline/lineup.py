@@ -14,10 +14,12 @@ from ..basics.schedules import WEEK_SECONDS
 from ..read.model import same_model
 from ..scenario.hosts import Hosts
 from ..scenario.scenario import Scenario
+from .costs import records_to_pay_for
 from .crew import Crew
+from .forecasts import forecast
 from .job import MOST_TASKS
 from .on_time import allowed_seconds
-from .prices import check_pairs
+from .prices import check_pairs, records_by_the_deadline
 from .simulation import rounds_before
 
 MOST_JOBS = 20
@@ -97,7 +99,10 @@ class Lineup:
     def records(self, job: Booking) -> float:
         """All that the job's cost is for."""
         s = job.scenario
-        return s.records * self.rounds(job) + s.arriving_records_per_second * (s.deadline_seconds or 0)
+        if not s.arriving_records_per_second:
+            return s.records * self.rounds(job)
+        # As `cost` counts them, so that a plan and a review of the same job decide alike.
+        return records_to_pay_for(forecast(s)) if s.has_throughput else records_by_the_deadline(s)
 
 
 def line_up(scenarios: Mapping[str, Scenario], order: Sequence[str] | None) -> Lineup:

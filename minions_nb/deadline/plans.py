@@ -85,9 +85,18 @@ class Plan:
         return human.money(amount, self.lineup.currency)
 
     @property
+    def _unmeasured(self) -> list[str]:
+        """The jobs that fit, but have no rate."""
+        return [
+            name for name, s in self.scenarios.items() if not s.has_throughput and s.resolved.usable.any()
+        ]
+
+    @property
     def finding(self) -> str:
         """The decision, in a line."""
         kept, jobs = len(self.kept), len(self.rows)
+        if len(self._unmeasured) == jobs:
+            return f"Whether the Macs can take {'the job' if jobs == 1 else 'any job'} is not known yet"
         if jobs == 1:
             words = f"The Macs {'take' if kept else 'do not take'} the job"
         elif jobs == 2:
@@ -108,10 +117,7 @@ class Plan:
         for where, opening in (openings | {"nowhere": "With nowhere to go"}).items():
             if len(names := table.index[table["where"] == where]):
                 sentences.append(f"{opening}: {listed(names, MOST_JOBS)}")
-        unmeasured = [
-            n for n, s in self.scenarios.items() if not s.has_throughput and s.resolved.usable.any()
-        ]
-        if unmeasured:
+        if unmeasured := self._unmeasured:
             sentences.append(f"The Macs might take {listed(unmeasured, MOST_JOBS)}, once a rate is measured")
         costs = table.loc[table["where"] != "nowhere", "cost"]
         if costs.notna().any():

@@ -93,7 +93,8 @@ def _smaller(job: Booking, kept: Sequence[Booking], judge: Judge) -> str | None:
             arriving_records_per_second=share * s.arriving_records_per_second,
         )
         if judge.run(_in_order([*kept, replace(job, scenario=less)], judge))[0] is None:
-            return f"with {human.percent(share)} of its records"
+            arrivals = " and of its rate of new ones" if s.arriving_records_per_second else ""
+            return f"with {human.percent(share)} of its records{arrivals}"
     return None
 
 

@@ -79,7 +79,10 @@ def _chosen(s: Scenario, p90: BySize) -> int:
     if s.deadline_seconds and best_seconds <= s.deadline_seconds:  # nearly the best must not miss it
         near_seconds = min(near_seconds, s.deadline_seconds)
     near = [size for size in p90 if p90[size] <= near_seconds]
-    return s.records_per_task if s.records_per_task in near else max(near)
+    if s.records_per_task in near:
+        return s.records_per_task
+    worth_it = [size for size in near if _NEAR * p90[size] <= p90[s.records_per_task]]
+    return max(worth_it or near)
 
 
 def _in_words(s: Scenario, p90: BySize) -> Solution:

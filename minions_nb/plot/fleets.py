@@ -39,16 +39,17 @@ def _by_chip(s: Scenario, outcomes: Array) -> pd.DataFrame | None:
 def _finding(counts: pd.DataFrame) -> str:
     can = counts["can run it"]
     most, fewest = int(can.argmax()), int(can.argmin())
-    share = f"{can.iloc[most]:,} of {counts.iloc[most].sum():,} Macs can take"
+    shares = [f"{can.iloc[row]:,} of {counts.iloc[row].sum():,}" for row in (most, fewest)]
     if len(counts) == 1:
-        return f"{share} the model"
+        return f"{shares[0]} Macs can take the model"
     if not can.any():
-        return f"No Mac can take part with any of these {len(counts)} candidates"
+        return f"No Mac can take the model of any of these {len(counts)} candidates"
     if most == fewest:
-        return f"{human.plural(can.iloc[0], 'Mac')} can take part with each of these {len(counts)} candidates"
+        return (
+            f"{human.plural(can.iloc[0], 'Mac')} can take the model of each of these {len(counts)} candidates"
+        )
     first, last = (shorten(counts.index[row], 40) for row in (most, fewest))
-    least_share = f"{can.iloc[fewest]:,} of {counts.iloc[fewest].sum():,}"
-    return f"{share} part with “{first}”, and {least_share} with “{last}”"
+    return f"With “{first}”, {shares[0]} Macs can take the model; with “{last}”, {shares[1]}"
 
 
 def fleet(

@@ -50,9 +50,16 @@ def _free(s: Scenario) -> str:
     return f"Macs are free{', by local time' if s.hosts.timezone.any() else ''}: {schedules(s)}."
 
 
+def _offered(s: Scenario) -> str:
+    """A sentence and a space, if `workers` leaves out some of the Macs that are listed."""
+    if s.workers >= (s.listed_macs or 0):
+        return ""
+    return f"Only the first {s.workers:,} of the {s.listed_macs:,} Macs listed are counted (workers). "
+
+
 def _job(s: Scenario) -> str:
     return (
-        f"{human.count(s.records)} records, {s.record_words}; "
+        f"{_offered(s)}{human.count(s.records)} records, {s.record_words}; "
         f"{human.size(s.model_download_bytes)} model, cached on {s.cached_workers:,}; "
         f"{_links(s)}; payload only."
     )
@@ -114,7 +121,7 @@ def memory_rule(s: Scenario) -> str:
         sentences.append(
             "The inventory names no chips, so a Mac is taken for Apple silicon unless it says otherwise."
         )
-    return " ".join(sentences)
+    return (_offered(s) + " ".join(sentences)).strip()
 
 
 def memory(s: Scenario) -> str:
@@ -156,6 +163,6 @@ def forecast(s: Scenario, runs: int, *, from_a_log: bool = False) -> str:
         records += f", and {human.rate(s.arriving_records_per_second)} more"
     return (
         f"Forecast from {'the rates in the log' if from_a_log else _rates(s)}, {human.plural(runs, 'run')}. "
-        f"{records}, in tasks of {s.records_per_task:,} from {_start(s)}; "
+        f"{_offered(s)}{records}, in tasks of {s.records_per_task:,} from {_start(s)}; "
         f"{_links(s)}; {', '.join(chance) or 'nothing random'}. {_free(s)}"
     )

@@ -147,7 +147,9 @@ def times(result: "Forecast | Scenario", ax: Axes | None = None) -> Chart:
     if result.job is None:
         raise InputError(f"there are no times to draw. {result!r}")
     compute_seconds = s.records / result.job.rates.sum()
-    rows = {"Compute alone, Macs always on": (compute_seconds, human.duration(compute_seconds), GREY)}
+    new_ones = ", without the new records" if s.arriving_records_per_second else ""
+    words = human.duration(compute_seconds) + new_ones
+    rows = {"Compute alone, Macs always on": (compute_seconds, words, GREY)}
     rows |= rows_at_rates(result.bound)
     for name, share in (("P50", 0.5), ("P90", 0.9)):
         seconds = result.finish_seconds(share)
@@ -229,9 +231,9 @@ def macs(scenario: pd.DataFrame | Scenario, runs: int = 20, seed: int = 0, ax: A
     more_are_slower = p50[-1] > 1.01 * p50.min()
     best = int(p50.argmin())
     most = human.plural(counts[-1], "Mac")
-    # Its few runs would not give the forecast's own figure, so it gives a time only beside another.
+    # Its few runs would not give the forecast's own figure, so it states no time for all the Macs.
     if more_are_slower:
-        outcome = f"take {human.duration(p50[-1])}" if p50[-1] < math.inf else "never finish"
+        outcome = f"take {p50[-1] / p50[best] - 1:,.0%} longer" if p50[-1] < math.inf else "never finish"
         finding = (
             f"The job is fastest on {human.plural(counts[best], 'Mac')}, at {human.duration(p50[best])}; "
             f"past that, more make it slower: all {counts[-1]:,} {outcome}"
@@ -239,7 +241,7 @@ def macs(scenario: pd.DataFrame | Scenario, runs: int = 20, seed: int = 0, ax: A
     elif (enough := counts[np.argmax(p50 <= 1.01 * p50.min())]) < counts[-1]:
         finding = f"The job is as fast on {human.plural(enough, 'Mac')} as on all {counts[-1]:,}"
     else:
-        finding = f"The job is fastest with every Mac that can take part: {most}"
+        finding = f"The job is fastest on {most}, which is all that fit and have free hours"
     return Chart(finding, table, footer, [_macs_part(table, best)], ax)
 
 

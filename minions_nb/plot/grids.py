@@ -25,6 +25,7 @@ from .style import BLUE, GREEN, ORANGE, SERIES
 _SUBJECTS = {
     "records": "The number of records",
     "workers": "The number of Macs",
+    "arriving_records_per_second": "The rate of new records",
     "throughput_scale": "Throughput",
     "input_tokens_per_record": "The number of tokens in",
     "output_tokens_per_record": "The number of tokens out",

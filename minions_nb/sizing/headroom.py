@@ -92,11 +92,18 @@ def who_can_run(scenario: ScenarioLike, models: Models = (None,)) -> pd.DataFram
 
     None among the `models` stands for the scenario's own. `headroom` gives the same as numbers.
     """
-    s = as_scenario(scenario)
+    offered = as_scenario(scenario)
+    s = offered.replace(workers=offered.listed_macs or offered.workers)
     macs = s.resolved.macs
     known = {name: column for name in ("chip", "site") if (column := getattr(macs, name)).any()}
     about = pd.DataFrame({**known, "available_memory_bytes": macs.available_memory_bytes})
     verdicts = pd.DataFrame({name: _verdicts(one) for name, one in with_each_model(s, models).items()})
+    snags = np.select(
+        [np.arange(len(macs)) >= offered.workers, ~macs.are_ever_free()],
+        [f", but workers = {offered.workers:,} leaves it out", ", but it is never free"],
+        "",
+    )
+    verdicts = verdicts.apply(lambda words: words.mask(words.str.startswith("yes"), words + snags))
     return pd.concat([about, verdicts], axis=1).set_axis(pd.Index(macs.names(), name="host"))
 
 

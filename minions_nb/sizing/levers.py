@@ -1,5 +1,6 @@
 """What can be changed of this job and its sites. Sliders, what-ifs and actions all offer the same."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -30,7 +31,10 @@ def cache_fields(s: Scenario) -> tuple[str, ...]:
 
 
 def around(s: Scenario, name: str, factors: Iterable[float] = (0.1, 0.25, 0.5, 1, 2, 4, 10)) -> list[float]:
-    """The scenario's own value of a field, times each factor: an axis for `sweep` that suits any job."""
+    """The scenario's own value of a field, times each factor: an axis for `sweep` that suits any job.
+
+    The values stop at the most that the field can be, such as the number of Macs that are listed.
+    """
     if name not in Scenario.fields:
         raise InputError(unknown(name, Scenario.fields))
     kind, value = Scenario.fields[name].kind, getattr(s, name)
@@ -39,7 +43,9 @@ def around(s: Scenario, name: str, factors: Iterable[float] = (0.1, 0.25, 0.5, 1
             f"{name}: this scenario has no single number above 0 for it; list the values instead"
         )
     values = [value * argument("factors", factor, units.NUMBER, positive=True) for factor in factors]
-    return sorted({max(1, round(value)) if kind.whole else value for value in values})
+    most = (s.listed_macs if name == "workers" else Scenario.fields[name].most) or math.inf
+    most = s.workers if name == "cached_workers" else most
+    return sorted({min(most, max(1, round(value)) if kind.whole else value) for value in values})
 
 
 def record_tokens(s: Scenario) -> int:

@@ -58,7 +58,9 @@ def test_each_search_says_when_the_whole_fleet_misses_the_odds():
     s = CHANCY.replace(deadline_seconds=2700)
     odds = mn.forecast(s).summary["on_time_probability"]
     assert 0.1 < odds < 0.9
-    assert f"With all 4 that can take part, the odds are {human.odds(odds)}" in repr(mn.fewest_macs(s))
+    assert f"With all 4 that fit and have free hours, the odds are {human.odds(odds)}" in repr(
+        mn.fewest_macs(s)
+    )
     assert repr(mn.most_records(s)).endswith("fewer than the job's 1M")
     assert "No size of task meets the 45 min deadline" in repr(mn.best_task_size(s))
     for search in (mn.fewest_macs, mn.most_records, mn.best_task_size):

@@ -280,3 +280,22 @@ def test_the_engine_agrees_with_simpy():
     theirs = [pull_queues(fleet, models, [nights] * 8, 18 * HOUR, seed) for seed in range(40)]
     ours = mn.plan(jobs, order=list(jobs), runs=400).table["p50_seconds"]
     assert ours.tolist() == pytest.approx(np.median(theirs, axis=0), rel=0.03)
+
+
+STREAM = FOUR.replace(records_per_second=10, records="200k", deadline_seconds="48h")
+
+
+@pytest.mark.parametrize("setup_cost", [0, 1, 3])
+def test_a_plan_prices_arriving_records_as_cost_does(setup_cost):
+    prices = {"watts_per_worker": 30, "price_per_kwh": 0.3, "api_price_per_record": 4e-6}
+    s = STREAM.replace(arriving_records_per_second=8, setup_cost=setup_cost, **prices)
+    alone, row = mn.cost(s), mn.plan({"job": s}).table.iloc[0]
+    assert (row["where"] == "Macs") == (alone.fleet_cost < alone.api_cost) == (setup_cost == 0)
+    assert row["cost"] == pytest.approx(min(alone.fleet_cost, alone.api_cost), rel=0.05)
+
+
+def test_advice_on_a_flood_of_new_records_names_their_rate():
+    s = STREAM.replace(arriving_records_per_second=60)
+    assert "of its rate of new ones" in mn.plan({"job": s}, runs=5).table["reason"].iloc[0]
+    assert mn.rank(s, runs=5).index[0] == "New records cut to 30/s"
+    assert "arriving_records_per_second" in mn.plot.sensitivity(s).data.index

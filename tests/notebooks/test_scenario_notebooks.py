@@ -89,7 +89,9 @@ def test_review(case, tmp_path):
     if case == "a chip with no rate":
         assert "no rate for Apple M1" in result.under("Write the review")
     else:
-        expected = mn.review({"job": s}, tmp_path / "expected.html")
+        expected = mn.review(
+            {"job.json" if case == "ten fields" else "job.toml": s}, tmp_path / "expected.html"
+        )
         assert (tmp_path / "notebooks/out/review.html").read_text() == expected.read_text()
     fails = case in ("a deadline that nothing meets", "no Mac fits", "a job that is no embedding")
     assert ("gate failed" in result.under("CI")) == (fails or case == "a chip with no rate")
@@ -106,7 +108,7 @@ def test_candidates_and_growth_reach_the_review(tmp_path):
     result, _ = answered(
         "04", tmp_path, "a job that is no embedding", candidates=candidates, growth="9%/month"
     )
-    assert "job: at risk; Half the job: on time" in result.under("Write the review")
+    assert "job.toml: at risk; Half the job: on time" in result.under("Write the review")
     assert "9%" in (tmp_path / "notebooks/out/review.html").read_text()
 
 

@@ -62,3 +62,14 @@ def test_an_axis_around_a_scenario_holds_its_own_value():
     assert mn.around(FOUR, "shared_bytes_per_second", [0.5, 1]) == [5e7, 1e8]
     with refused("deadline_seconds: this scenario has no single number"):
         mn.around(FOUR, "deadline_seconds")
+
+
+def test_macs_that_workers_or_a_schedule_leaves_out_keep_their_rows():
+    s = OFFICE.replace(workers=3, records="100k")
+    verdicts = mn.who_can_run(s)[s.model]
+    assert len(verdicts) == 120 and verdicts.str.endswith("workers = 3 leaves it out").sum() == 112 - 3
+    assert mn.who_can_run(OFFICE)[s.model].str.endswith("never free").sum() == 112 - 94
+    for chart in (mn.plot.fleet(s), mn.plot.bound(s), mn.plot.burndown(mn.forecast(s, 2))):
+        assert "Only the first 3 of the 120 Macs" in chart.footer
+    assert "All 120 Macs that are listed" in mn.rank(s, runs=2).index
+    assert mn.around(OFFICE, "workers", [0.5, 1, 2]) == [60, 120]
