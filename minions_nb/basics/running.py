@@ -157,9 +157,9 @@ class Work:
         self._done += count
         if (elapsed_seconds := time.monotonic() - self._started) > _QUIET_SECONDS:
             self._show = self._show or self._stack.enter_context(status())
-            self._show(
-                tqdm.format_meter(self._done, max(self._done, self._total), elapsed_seconds, 80, self._label)
-            )
+            # A search can take more runs than it expected, and then only counts them.
+            total = self._total if self._done <= self._total else 0
+            self._show(tqdm.format_meter(self._done, total, elapsed_seconds, 80, self._label, unit=" runs"))
 
 
 def _timed(function: Callable[[T], R], batch: Sequence[T]) -> tuple[list[R], float]:

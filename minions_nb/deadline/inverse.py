@@ -44,15 +44,25 @@ def _deadline_seconds(s: Scenario) -> float:
 
 
 def settle_on_time(
-    s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work, roughly: bool = False
+    s: Scenario,
+    macs: Hosts | None,
+    runs: int,
+    seed: int,
+    work: Work,
+    roughly: bool = False,
+    slowest_first: list[int] | None = None,
 ) -> bool:
-    """The forecast's verdict, from no more runs than it takes to settle it; or a guess from a few."""
+    """The forecast's verdict, from no more runs than it takes to settle it; or a guess from a few.
+
+    It starts from the order that the runs are likely to come in, which by default is that of their rates.
+    """
     _, job = prepare(s, runs, seed, macs)
     if job is None:
         return False
     run = Alone(job, s.deadline_seconds or 0).result
-    present_seconds = job.crew.present_seconds(s.deadline_seconds or 0)
-    slowest_first = sorted(range(job.runs), key=lambda number: float(job.rates_in(number) @ present_seconds))
+    if slowest_first is None or len(slowest_first) != job.runs:
+        present_seconds = job.crew.present_seconds(s.deadline_seconds or 0)
+        slowest_first = sorted(range(job.runs), key=lambda run: float(job.rates_in(run) @ present_seconds))
     spare = job.runs - runs_in(ON_TIME_ODDS, job.runs)  # so many runs may miss
     first = max(0, spare - _NEAR_RUNS)
     near = slowest_first[first : spare + _NEAR_RUNS + 1]
@@ -70,6 +80,12 @@ def settle_on_time(
                 break
             missed, unknown = missed + (next(results).finish_seconds == math.inf), unknown - 1
     return missed <= spare
+
+
+def _as_they_came(s: Scenario, macs: Hosts | None, runs: int, seed: int, work: Work) -> list[int]:
+    """The runs' numbers, from the one that was furthest behind at the deadline to the soonest done."""
+    results = run_forecast(s, runs, seed, work, s.deadline_seconds or 0, macs).results
+    return sorted(range(len(results)), key=lambda n: (-results[n].finish_seconds, results[n].records_done))
 
 
 def is_on_time(s: Scenario, roughly: bool = False) -> bool:
@@ -101,12 +117,17 @@ def _hardest_on_time(
     in_time = earliest_finish_seconds(replace(every, throughput_scale=scale)) <= _deadline_seconds(s)
     count = len(in_time)
     guess = int(np.flatnonzero(in_time).max(initial=0))
-    with Work("Searching", 2 * checked_runs(runs), executor) as work:
+    has_absences = bool((s.resolved.usable_macs.attendance < 1).any())
+    slowest_first = None
+    with Work("Searching", (3 if has_absences else 2) * checked_runs(runs), executor) as work:
 
         def holds(number: int, roughly: bool = False) -> bool:
-            return settle_on_time(*candidate(number), runs, seed, work, roughly)
+            return settle_on_time(*candidate(number), runs, seed, work, roughly, slowest_first)
 
         guess = _last_that_holds(partial(holds, roughly=True), guess, count, stride=4)
+        if has_absences:  # a run's rates then say little of its finish, and each bad guess costs a forecast
+            slowest_first = _as_they_came(*candidate(max(guess, 0)), runs, seed, work)
+            guess = _last_that_holds(partial(holds, roughly=True), guess, count, stride=2)
         return _last_that_holds(holds, guess, count, stride=1)
 
 

@@ -121,7 +121,7 @@ class Plan:
             sentences.append(f"The Macs might take {listed(unmeasured, MOST_JOBS)}, once a rate is measured")
         costs = table.loc[table["where"] != "nowhere", "cost"]
         if costs.notna().any():
-            words = f"It costs {self.money(costs.sum())}"
+            words = f"{'It costs' if len(costs) == 1 else 'In all, the jobs cost'} {self.money(costs.sum())}"
             if any(job.recurs for job in self.lineup.bookings):
                 span = human.duration(self.lineup.span_seconds)
                 words += f", with the rounds that start in the first {span}"

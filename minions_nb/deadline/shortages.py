@@ -31,7 +31,12 @@ def nearest_mac(s: Scenario) -> str:
     lacks_bytes = lacking_bytes(s, nearest_reasons(s))
     if not lacks_bytes.any():
         return ""
-    row = int(np.where(lacks_bytes > 0, lacks_bytes, np.inf).argmin())
+    # Of those that lack the least, one that also has the disk for the download.
+    disk = hosts.requirements(s.hosts, s.resolved.demand)[-1]
+    row = int(np.lexsort((~disk.is_met, np.where(lacks_bytes > 0, lacks_bytes, np.inf)))[0])
     reason = next(reason for reason in _MORE if lacking_bytes(s, [reason])[row])
     show = human.size if reason == "disk" else human.memory
-    return f"The nearest Mac, {s.hosts.names()[row]}, needs {show(lacks_bytes[row])} {_MORE[reason]}"
+    lacks = f"{show(lacks_bytes[row])} {_MORE[reason]}"
+    if reason != "disk" and not disk.is_met[row]:
+        lacks += f", and {human.size(s.model_download_bytes)} of free disk"
+    return f"The nearest Mac, {s.hosts.names()[row]}, needs {lacks}"

@@ -44,10 +44,10 @@ class _Band(NamedTuple):
     macs: NDArray[np.intp]
 
 
-def _commonest(reasons: list[str]) -> tuple[str, bool]:
-    """The reason that most of these Macs have, and whether all do."""
+def _commonest(reasons: list[str]) -> tuple[str, int]:
+    """The reason that most of these Macs have, and how many have another."""
     [(reason, count)] = Counter(reasons).most_common(1)
-    return reason, count == len(reasons)
+    return reason, len(reasons) - count
 
 
 def _band_words(table: dict[str, Array], macs: NDArray[np.intp]) -> str:
@@ -56,13 +56,12 @@ def _band_words(table: dict[str, Array], macs: NDArray[np.intp]) -> str:
     room = f"{human.memory(table['headroom_bytes'][fitting].min())} spare" if len(fitting) else ""
     if not len(others):
         return room
-    reason, is_shared = _commonest(table["reason"][others].tolist())
-    why = hosts.reason_words(reason) if is_shared else f"mostly {hosts.reason_words(reason)}"
-    if len(fitting):
-        return f"{room}; {len(others):,} {why}"
+    reason, rest = _commonest(table["reason"][others].tolist())
+    if room or rest:
+        why = f"{len(others) - rest:,} {hosts.reason_words(reason)}" + (f", {rest:,} other" if rest else "")
+        return f"{room}; {why}" if room else why
     lacks_bytes = table["lacks_bytes"][others]
-    by = "by up to" if np.ptp(lacks_bytes) else "by"
-    return hosts.lack_words(reason, lacks_bytes.max(), by) if is_shared else why
+    return hosts.lack_words(reason, lacks_bytes.max(), "by up to" if np.ptp(lacks_bytes) else "by")
 
 
 def _left_out(table: pd.DataFrame) -> str:
@@ -132,8 +131,8 @@ def _headroom_part(s: Scenario, table: pd.DataFrame, most_rows: int = MOST_ROWS)
 def memory_finding(s: Scenario, table: pd.DataFrame) -> str:
     fits, need = table["fits"].to_numpy(), human.memory(s.required_memory_bytes)
     if not fits.any():
-        reason, is_shared = _commonest(table["reason"].tolist())
-        which = "each is" if is_shared else "most are"
+        reason, rest = _commonest(table["reason"].tolist())
+        which = "most are" if rest else "each is"
         return f"No Mac can take the model, which needs {need}: {which} {hosts.reason_words(reason)}"
     spare = human.memory(table["headroom_bytes"].to_numpy()[fits].min())
     everyone = f"All {len(fits):,} Macs" if len(fits) > 1 else "The Mac"

@@ -113,7 +113,10 @@ class Case:
             if self.counts_every_download:
                 numbers["Data to move"] = human.size(b.results["total_transfer_bytes"])
             least_seconds = b.seconds if self.forecast is None else b.floor_seconds
-            numbers["Transfers take at least"] = self.show_time(least_seconds)
+            if least_seconds < b.seconds and self.counts_every_download:
+                numbers["Time to move it"] = self.show_time(b.seconds)  # or the two would seem to disagree
+            else:
+                numbers["Transfers take at least"] = self.show_time(least_seconds)
         else:
             numbers["Most that a Mac has"] = human.memory(self.headroom["available_memory_bytes"].max())
         if s.deadline_seconds:

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 # Before Python 3.12, only the platform's own class of path can be subclassed.
 if TYPE_CHECKING:
@@ -25,6 +27,14 @@ class Review(_Path):
 
     def __repr__(self) -> str:
         return f"{self.verdict} [{self.name} {self.fingerprint}]" if self.verdict else repr(Path(self))
+
+    def _repr_html_(self) -> str | None:
+        """The verdict and a link. JupyterLab cannot follow an absolute one, and it would differ in CI."""
+        if not self.verdict or self.is_absolute():
+            return None
+        link = f'<a href="{quote(self.as_posix())}">Open {escape(self.as_posix())}</a>'
+        verdict = escape(self.verdict).replace("$", "<span>$</span>")  # or a pair is typeset as maths
+        return f"<p class='tex2jax_ignore mathjax_ignore'>{verdict}. {link}</p>"
 
 
 def fingerprint(html: str) -> str:

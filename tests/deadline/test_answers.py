@@ -118,3 +118,11 @@ def test_an_action_that_the_fleets_own_rates_would_hide_is_refused():
     s = QUICK.replace(fleet=[{"host": "a", "memory": 32, "records_per_second": 2}], cached_workers=1)
     with refused("column wins"):
         mn.rank(s, {"faster": {"records_per_second": 20}})
+
+
+def test_the_searches_agree_with_the_forecast_where_macs_are_absent():
+    s = FOUR.replace(available_memory_bytes="8 GB", workers=12, records_per_second=2, attendance=0.6)
+    s = s.replace(deadline_seconds="4d", records_per_task=2000)
+    most = mn.most_records(s, runs=50).value
+    verdicts = [mn.forecast(s.replace(records=round(most * more)), 50).verdict for more in (1, 1.02)]
+    assert verdicts == ["on time", "at risk"]

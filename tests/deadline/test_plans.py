@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import minions_nb as mn
@@ -299,3 +300,10 @@ def test_advice_on_a_flood_of_new_records_names_their_rate():
     assert "of its rate of new ones" in mn.plan({"job": s}, runs=5).table["reason"].iloc[0]
     assert mn.rank(s, runs=5).index[0] == "New records cut to 30/s"
     assert "arriving_records_per_second" in mn.plot.sensitivity(s).data.index
+
+
+def test_the_nearest_mac_is_one_with_the_disk_too():
+    fleet = pd.DataFrame({"host": ["full", "roomy"], "memory_gib": 16, "disk_free_gb": [1, 900]})
+    s = STREAM.replace(fleet=fleet, model_resident_bytes="40 GB")
+    assert "The nearest Mac, roomy, needs" in mn.plan({"job": s}).table["reason"].iloc[0]
+    assert "and 4 GB of free disk" in mn.plan({"job": s.replace(workers=1)}).table["reason"].iloc[0]

@@ -205,3 +205,10 @@ def test_a_policy_that_was_scored_on_its_own_tuning_is_not_simply_to_be_deployed
     contest = mn.tune_all(load, stage, "2 min", policies=[mn.Fixed], trials=16)
     assert contest.held_back is None
     assert "Deploy Fixed only after you have scored it on more traffic" in first_screen(review(contest))
+
+
+def test_a_review_shows_a_link_to_itself(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = mn.review({"<b>": FOUR, "other": FOUR}, "out/my review.html")._repr_html_()
+    assert '<a href="out/my%20review.html">' in shown and "<b>" not in shown
+    assert mn.review(FOUR, tmp_path / "review.html")._repr_html_() is None
