@@ -207,6 +207,8 @@ class Draft:
 
     def note_on_upload(self) -> str:
         notes = []
+        if self.upload and self.scenario.source("schedule") == "default":
+            notes.append("It has no schedule, so every Mac counts as always free until you give one.")
         if gone := self._sites_gone():
             notes.append(f"Sites: left out {listed(gone)}, where this inventory has no Mac.")
         for name in self._hiding(self.upload.fleet) if self.upload else ():

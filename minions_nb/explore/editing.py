@@ -88,7 +88,8 @@ def _is_table(value: object) -> bool:
 def _inline(values: Mapping[str, object]) -> object:
     """A [table] at the end of the file would take in whatever its owner typed next."""
     table = tomlkit.inline_table()
-    table.update({key: _inline(item) if isinstance(item, dict) else item for key, item in values.items()})
+    for key, item in values.items():
+        table[key] = _inline(item) if isinstance(item, dict) else False if item is None else item
     return table
 
 

@@ -145,7 +145,7 @@ def _write(
         if edits.get(("fleet",)) is not None:
             del edits["fleet",]
             links = [link_in(own), first_link]
-            if linked := _linked(s.as_given["fleet"], upload, links, path, undo):
+            if linked := _linked(s.as_given["fleet"], upload, links, path.parent, undo):
                 edits["fleet",], fleet, notes = linked
                 s = Scenario._of({**s.as_given, "fleet": fleet})
             else:
@@ -188,20 +188,18 @@ def _moved_links(typed: Mapping[str, Any], old: Path, new: Path) -> Iterator[tup
 
 
 def _linked(
-    fleet: Fleet, upload: Upload | None, links: list[Link], path: Path, undo: ExitStack
+    fleet: Fleet, upload: Upload | None, links: list[Link], folder: Path, undo: ExitStack
 ) -> tuple[object, Fleet, list[str]] | None:
     """The `fleet` to write if an inventory's file holds these Macs, the fleet that it gives, and notes."""
     with ExitStack() as unless_used:
-        uploaded = _stored(upload, path.parent, unless_used) if upload else None
+        uploaded = _stored(upload, folder, unless_used) if upload else None
         for link in [{**(upload.options or {}), "path": uploaded}, *links] if upload and uploaded else links:
             if link and (found := link_to(fleet, link)):
-                if path.suffix.lower() == ".toml" and None in (found[0].get("columns") or {}).values():
-                    continue  # TOML has no null
                 notes = [] if found[0] is link else ["The inventory's rates are marked as not used."]
                 if upload and uploaded and upload.content is not None and link["path"] is uploaded:
                     undo.push(unless_used.pop_all())
                     notes.append(f"The inventory is beside it, as {uploaded.name}.")
-                name = _relative(link["path"], path.parent)
+                name = _relative(link["path"], folder)
                 options = {option: value for option, value in found[0].items() if option != "path"}
                 return {"path": name, **options} if options else name, found[1], notes
     return None

@@ -166,11 +166,12 @@ def _suits(model: Model, s: Scenario) -> bool:
 
 def _every_mac(draft: Draft) -> str:
     """Each Mac's row and reason as HTML, with those that cannot take the model first."""
-    s = draft.scenario
-    table = who_can_run(s).iloc[np.argsort(s.resolved.usable, kind="stable")[:_MOST_ROWS]]
+    every = who_can_run(draft.scenario)
+    can_take = every.iloc[:, -1].str.startswith("yes").to_numpy()
+    table = every.iloc[np.argsort(can_take, kind="stable")[:_MOST_ROWS]]
     table = readable(table.reset_index()).rename(columns={"available_memory_bytes": "available memory"})
     notes = [draft.upload.words] if draft.upload else []
-    if len(s.resolved.usable) > _MOST_ROWS:
+    if len(every) > _MOST_ROWS:
         notes.append(f"These are the first {_MOST_ROWS:,}. who_can_run(explorer.scenario) gives them all.")
     rows = table.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
     return rows + as_html(" ".join(notes))

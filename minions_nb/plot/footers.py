@@ -30,6 +30,9 @@ def _links(s: Scenario) -> str:
         words += [f"{shorten(site, 20)} {human.link(speed)}" for site, speed in speeds.items()]
     if own := own_links(s):
         words.append(f"{own} on their own")
+    macs = s.resolved.usable_macs
+    if speeds and (nowhere := int((~macs.site.astype(bool) & np.isinf(macs.link_bytes_per_second)).sum())):
+        words.append(f"{human.plural(nowhere, 'Mac')} at no site on the shared link alone")
     caches = dict.fromkeys(s.hosts.site[~np.isnan(s.hosts.cache_bytes_per_second)])
     cached = f"; a model cache at {listed((shorten(site, 20) for site in caches), 2)}" if caches else ""
     return f"links: {', '.join(words)}{cached}"

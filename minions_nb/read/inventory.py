@@ -33,7 +33,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 def read_fleet(
     path: PathLike | pd.DataFrame | list[dict[str, Any]],
-    columns: Columns | None = None,
+    columns: Mapping[str, str | bool | None] | None = None,
     *,
     reserve_bytes: int | str | None = None,
     gpu_limit_bytes: int | str | None = None,
@@ -53,7 +53,10 @@ def read_fleet(
     settings = {name: argument(name, v, **_SETTINGS[name]) for name, v in given.items() if v is not None}
     with located("columns"):
         expect(columns, Mapping | None, "a dict such as {'host': 'Asset'}")
-    named = {str(ours): None if theirs is None else str(theirs) for ours, theirs in (columns or {}).items()}
+    named = {  # TOML has no null, so a scenario's file says false
+        str(ours): None if theirs is None or theirs is False else str(theirs)
+        for ours, theirs in (columns or {}).items()
+    }
     if isinstance(path, pd.DataFrame):
         bare = path.copy(deep=False)
         bare.attrs = {}  # pandas would copy them at every step

@@ -273,7 +273,7 @@ RATED = "host,chip,memory,records_per_second\na,M1,16 GB,1.5\n"
 )
 def test_another_model_keeps_the_link_to_an_inventory_with_rates(write, link, heading, is_uploaded):
     inventory = write("own.csv", export := RATED.replace("records_per_second", heading))
-    explorer = opened(path := write("s.json", json.dumps(JOB | {"fleet": link})), mn.explore.fleet)
+    explorer = opened(path := write("s.toml", tomli_w.dumps(JOB | {"fleet": link})), mn.explore.fleet)
     before, choice = explorer.scenario, explorer.controls["model"].dropdown
     if is_uploaded:
         upload(explorer, export, "own.csv")
@@ -332,3 +332,11 @@ def test_an_upload_takes_the_sheet_if_it_has_it(folder):
     for content, name in [(book.read_bytes(), "new.xlsx"), ("host,memory\nother,8 GB\n", "other.csv")]:
         upload(explorer, content, name)
         assert mn.read_scenario(explorer.save()).hosts.name.tolist() == [name.partition(".")[0]]
+
+
+def test_an_upload_with_no_schedule_says_that_its_macs_count_as_always_free(office):
+    explorer = opened(office, mn.explore.fleet)
+    upload(explorer, "host,chip,memory\na,M1,16 GB\n")
+    assert "always free" in explorer.status.value
+    upload(explorer, "host,chip,memory,schedule\na,M1,16 GB,Sat-Sun\n")
+    assert "always free" not in explorer.status.value

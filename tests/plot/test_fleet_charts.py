@@ -73,3 +73,9 @@ def test_macs_that_workers_or_a_schedule_leaves_out_keep_their_rows():
         assert "Only the first 3 of the 120 Macs" in chart.footer
     assert "All 120 Macs that are listed" in mn.rank(s, runs=2).index
     assert mn.around(OFFICE, "workers", [0.5, 1, 2]) == [60, 120]
+
+
+def test_a_mac_with_no_site_is_named_among_the_links():
+    fleet = OFFICE.fleet.head(3).assign(site=["north", "north", None])
+    s = OFFICE.replace(fleet=fleet, sites={"north": {"link_bytes_per_second": "50 Mbit/s"}})
+    assert "1 Mac at no site on the shared link alone" in mn.plot.bound(s).footer
