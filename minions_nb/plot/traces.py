@@ -140,6 +140,8 @@ def trace(run: "Simulation", stage: str | None = None) -> Chart:
 
     expect(run, Simulation, "a result of simulate()")
     points, found = thinned(run), cuts.find(run)
+    # The trace names one limit for each decision, and the totals count every limit that it passed.
+    found = found._replace(breached=list(run.totals.breaches_by_limit()))
     x = points.time_axis()
     # There are only so many colours, so a long pipeline shows the stages that queue the most.
     shown = np.argsort(-points.queue_depth.max(axis=0), kind="stable")[: len(SERIES)]

@@ -9,6 +9,7 @@ import numpy as np
 from ..basics.arrays import Floats
 
 _POINTS = 1024  # over which a vast backlog's waits are averaged
+_TIMES = 256  # at which the age of the queue is read
 
 
 def keeps_growing(
@@ -29,8 +30,31 @@ def keeps_growing(
         return bool(waits_seconds[middle:].max() > waits_seconds[:middle].max(initial=0))
     if any(first == end for first, end in pairwise(eighths[5:])):
         return False
-    early, later, last = np.minimum.reduceat(waits_seconds, eighths[5:8]).tolist()
     last_quarter_records = records * (1 - eighths[6] / len(waits_seconds))
+    return _rises_to_the_end(waits_seconds, eighths[5:8], last_quarter_records, load_seconds)
+
+
+def is_starved(arrivals_seconds: Floats, waits_seconds: Floats, records: float, load_seconds: float) -> bool:
+    """Whether the queue grew ever older, and no shorter, for as long as the load lasted.
+
+    When a load ends, the first stages free their share of a limit, and a starved stage catches up. The
+    last records then wait less than the first, so this looks only at what had happened by each time.
+    """
+    times_seconds = np.linspace(0, load_seconds, _TIMES + 1)[1:]
+    started = np.searchsorted(np.maximum.accumulate(arrivals_seconds + waits_seconds), times_seconds, "right")
+    queued = np.searchsorted(arrivals_seconds, times_seconds, "right") - started
+    if queued[-1] < max(1, queued[: _TIMES // 2].max()):
+        return False
+    ages_seconds = (times_seconds - np.append(arrivals_seconds, np.inf)[started]).clip(min=0)
+    last_eighths = [_TIMES * eighth // 8 for eighth in (5, 6, 7)]
+    return _rises_to_the_end(ages_seconds, last_eighths, records / 4, load_seconds)
+
+
+def _rises_to_the_end(
+    waits_seconds: Floats, last_eighths: list[int], last_quarter_records: float, load_seconds: float
+) -> bool:
+    """Whether the least wait rises through the last three eighths, by more than chance explains."""
+    early, later, last = np.minimum.reduceat(waits_seconds, last_eighths).tolist()
     chance_seconds = 3 * (load_seconds / 4) / math.sqrt(last_quarter_records)
     still_rising = waits_seconds[-1] - last > (last - early) / 10  # a past peak is not
     return bool(early < later < last and last - early > chance_seconds and still_rising)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import NoReturn
 
 import pandas as pd
 
@@ -33,7 +34,7 @@ class Contest:
         winner: The cheapest that holds, or None.
         deployable: The cheapest that holds and that some system runs today, or None.
         seen: The traffic that was tuned on.
-        held_back: The traffic that was scored on, or None if there was too little and `seen` was used.
+        held_back: The traffic that was scored on, or None if no part would do and `seen` was used.
         reason: The finding, in words.
     """
 
@@ -44,6 +45,14 @@ class Contest:
     seen: "pd.Series[float]"
     held_back: "pd.Series[float] | None"
     reason: str
+
+    @staticmethod
+    def unanswered() -> "Contest":
+        """A notebook's contest until `tune_all` answers: any use of it raises an InputError.
+
+        Later cells then meet neither a NameError nor the contest of an earlier Run All.
+        """
+        return object.__new__(_Unanswered)
 
     @property
     def nearest(self) -> Policy:
@@ -60,6 +69,18 @@ class Contest:
 
     def __repr__(self) -> str:
         return self.reason
+
+
+class _Unanswered(Contest):
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):  # IPython and copy probe for hooks
+            raise AttributeError(name)
+        raise InputError(repr(self))
+
+    def __repr__(self) -> str:
+        return (
+            "No policy was tuned. The message under tune_all, above, says what to change in the first cell."
+        )
 
 
 def tune_all(

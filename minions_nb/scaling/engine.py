@@ -12,7 +12,7 @@ import numpy as np
 from ..basics.arrays import Floats
 from ..basics.running import compiled, inlined, inner, seldom
 from .flows import COHORT, FLOW, TRACE_ROW, Cohorts, Flow, Flows, Trace, TraceRow, busy_replicas
-from .pipeline import NO_LIMIT
+from .pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, STAGE_MAX
 from .policies.readings import DECIDE, Decide, Pipeline, PipelineReading, StageReading, Stages
 from .replicas import count_decision, resize, start_up
 from .rounding import round_up, to_unit
@@ -32,6 +32,7 @@ _SIGNATURE = numba.types.Tuple((numba.float64, numba.int64, numba.boolean))(
     _READ_ONLY,  # load
     _READ_ONLY,  # ranks
     numba.float64[::1],  # waits
+    numba.float64[::1],  # by_limit
     numba.float64,  # step_seconds
     numba.float64,  # tick_seconds
     numba.float64,  # rounder
@@ -58,6 +59,7 @@ def _run(
     load: Floats,
     ranks: Floats,
     waits: Floats,
+    by_limit: Floats,
     step_seconds: float,
     tick_seconds: float,
     rounder: float,
@@ -65,8 +67,8 @@ def _run(
 ) -> tuple[float, int, bool]:
     """Run the load, and go on until its last record is served, or for `most_steps` in all.
 
-    `at_end` gets the flows as the load ends. Returns the records that finish with its last step, its
-    decisions that breached a limit, and whether all records were served.
+    `at_end` gets the flows as the load ends, and `by_limit` each limit's breaches. Returns the records that
+    finish with its last step, its decisions that breached any limit, and whether all records were served.
     """
     whole, steps, count = pipeline[0], len(load), len(stages)
     finishing, blocking = _delay_lines(flows), _can_block(flows)
@@ -82,7 +84,9 @@ def _run(
             _observe(stages, whole, flows, (now - last_tick) * step_seconds)
             decide(settings, stages, pipeline, state)
             settle(settings, stages, pipeline, state)
-            breaches += whole.breach != NO_LIMIT and now < steps
+            if whole.breach != NO_LIMIT and now < steps:
+                breaches += 1
+                _count_breach(stages, whole, by_limit)
             _carry_out(stages, flows, cohorts)
             whole.tick += 1
             last_tick, next_tick = now, max(now + 1, int(round_up(whole.tick * tick_seconds / step_seconds)))
@@ -138,10 +142,22 @@ def _come_and_go(stages: Stages, flows: Flows, cohorts: Cohorts, ceilings: Float
 
 
 @inlined
+def _count_breach(stages: Stages, whole: PipelineReading, by_limit: Floats) -> None:
+    """A decision may pass several limits at once, though `breach` names only one."""
+    replicas = 0.0
+    for i in range(len(stages)):
+        replicas += stages[i].final
+    by_limit[MAX_REPLICAS] += replicas > whole.max_replicas
+    by_limit[CORES] += replicas > whole.cores
+    by_limit[MEMORY] += whole.breach == MEMORY
+
+
+@inlined
 def _carry_out(stages: Stages, flows: Flows, cohorts: Cohorts) -> None:
     for i in range(len(stages)):
         stage, flow = stages[i], flows[i]
         flow.most_replicas = max(flow.most_replicas, stage.final)
+        flow.shared_cuts += stage.limited_by > STAGE_MAX
         if stage.final != stage.replicas:
             count_decision(flow, stage.final - stage.replicas)
             resize(flow, cohorts, i, stage.final, stage.startup_seconds)

@@ -45,6 +45,7 @@ class Flow(Protocol):
     most_replicas: float
     events: float
     reversals: float
+    shared_cuts: float  # decisions that a limit over all stages cut
     # For the next tick's reading.
     arrived_at_tick: float
     worked_at_tick: float

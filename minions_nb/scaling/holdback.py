@@ -19,7 +19,7 @@ _SHORT_LOAD_SECONDS = 12 * 3600  # in less, the replicas that a part opens with 
 
 class Split(NamedTuple):
     seen: "pd.Series[float]"
-    held_back: "pd.Series[float] | None"  # None where there is too little, and all of the load is seen
+    held_back: "pd.Series[float] | None"  # None where no part will do, and all of the load is seen
     how: str  # in whole sentences
 
 
@@ -34,13 +34,16 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool =
     shortest_seconds = max(_SHORTEST_BLOCK_SECONDS, 3 * settle_seconds, step_seconds)
     load_seconds, per_minute = len(records) * step_seconds, max(1, round(60 / step_seconds))
     whole, splits = _rates(records, per_minute), []
+    misses: list[list[str]] = []
     for block_seconds in _block_lengths(load_seconds, scheduled):
         if block_seconds < shortest_seconds:
             continue
         block = round(block_seconds / step_seconds)
         held = np.arange(len(records)) // block % 2 == 1
         first, second = _rates(records[~held], per_minute), _rates(records[held], per_minute)
-        if _alike(whole, first, second):
+        if differences := _differences(whole, first, second):
+            misses.append(differences)
+        else:
             seen, held_back = (load[part].set_axis(load.index[: part.sum()]) for part in (~held, held))
             how = (
                 f"Every second block of {human.duration(block * step_seconds)} was held back for the scores."
@@ -50,13 +53,25 @@ def hold_back(load: "pd.Series[float]", settle_seconds: float, scheduled: bool =
                 return splits[-1]
     if splits:
         return splits[0]
-    advice = "With Macs on a schedule, give two like weeks or more." if scheduled else "Give a longer load."
-    return Split(
-        load,
-        None,
-        "There is too little traffic to hold back a part that is like the rest, so no setting was tested "
-        f"on traffic that it had not seen, and the scores may flatter. {advice}",
-    )
+    return Split(load, None, _why_not(misses, load_seconds, shortest_seconds, scheduled))
+
+
+def _why_not(misses: list[list[str]], load_seconds: float, shortest_seconds: float, scheduled: bool) -> str:
+    """Why nothing is held back. `misses` says how the parts differed in each split that was tried."""
+    risk = "so no setting was tested on traffic that it had not seen, and the scores may flatter"
+    if misses:
+        nearest = min(misses, key=len)
+        blocks = "by whole weeks, which Macs on a schedule need, " if scheduled else ""
+        return (
+            f"No split of these {human.duration(load_seconds)} {blocks}gives two like parts, {risk}. "
+            f"In the nearest, {' and '.join(nearest)}. "
+            "Check the settings on another trace, or give a load in which the same pattern recurs."
+        )
+    least_seconds = _BLOCK_COUNTS[0] * shortest_seconds
+    advice = f"With this wait target, start-up and step, give {human.duration(least_seconds)} or more."
+    if scheduled:
+        advice = "With Macs on a schedule, give two like weeks or more."
+    return f"There is too little traffic to hold back a part of it, {risk}. {advice}"
 
 
 def _block_lengths(load_seconds: float, scheduled: bool) -> Iterator[float]:
@@ -76,16 +91,22 @@ def _rates(records: Floats, steps: int) -> Floats:
     return np.asarray((so_far[steps:] - so_far[:-steps])[:: max(1, steps // 4)] / steps)
 
 
-def _alike(whole: Floats, seen: Floats, held: Floats) -> bool:
-    """Whether the parts have the same mean and busy times, and their joins add no surge to the load."""
+def _differences(whole: Floats, seen: Floats, held: Floats) -> list[str]:
+    """How the parts are unlike, in words. Like parts share a mean and busy times, and add no surge."""
     peak = whole.max()
     shares = (0.1, 0.9, 0.99)
-    return bool(
-        abs(seen.mean() - held.mean()) <= _ALIKE * whole.mean()
-        and np.abs(np.quantile(seen, shares) - np.quantile(held, shares)).max() <= _ALIKE * peak
-        and min(seen.max(), held.max()) >= (1 - 2 * _ALIKE) * peak
-        and max(_surge(seen), _surge(held)) <= _surge(whole) + _ALIKE * peak / 2
-    )
+    gap = np.abs(np.quantile(seen, shares) - np.quantile(held, shares)).max()
+    lower_peak = min(seen.max(), held.max())
+    found = []
+    if abs(seen.mean() - held.mean()) > _ALIKE * whole.mean():
+        found.append("one part has much more traffic than the other")
+    if lower_peak < (1 - 2 * _ALIKE) * peak:
+        found.append(f"one part reaches only {human.percent(round(lower_peak / peak, 2))} of the load's peak")
+    elif gap > _ALIKE * peak:
+        found.append("the parts differ in their busy or quiet times")
+    if max(_surge(seen), _surge(held)) > _surge(whole) + _ALIKE * peak / 2:
+        found.append("joining the blocks makes a surge that the load does not have")
+    return found
 
 
 def _surge(rates: Floats) -> float:

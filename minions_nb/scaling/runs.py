@@ -15,13 +15,14 @@ from ..basics.errors import InputError
 from ..basics.running import Work
 from .flows import TRACE_ROW
 from .limiter import limit_names
-from .pipeline import NO_LIMIT, Limits, Stage
+from .pipeline import CORES, MAX_REPLICAS, MEMORY, NO_LIMIT, Limits, Stage
 from .policies.base import Policy, as_policy
 from .policies.readings import TERMS
 from .rounding import as_counts
 from .workload import Summary, Workload
 
 MOST_TRACE_ROWS = 20_000_000
+_LIMIT_WORDS = {MAX_REPLICAS: "replica", CORES: "core", MEMORY: "memory"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,8 +100,8 @@ class Simulation:
                 f"{human.number(totals.replica_hours)} replica-hours",
                 f"{human.percent(round(idle_share, 2))} idle",
             ]
-        if totals.limit_breaches:
-            parts.append(f"{human.plural(totals.limit_breaches, 'decision')} over a limit")
+        for limit, count in totals.breaches_by_limit().items():
+            parts.append(f"{human.plural(count, 'decision')} over the {_LIMIT_WORDS[limit]} limit")
         return f"{type(self.policy).__name__}: {', '.join(parts)}"
 
 
@@ -110,9 +111,10 @@ def simulate(
     """Run a load through a chain of stages under a policy. The result has `.trace` and `.summary`."""
     workload = Workload(load, stages, limits)
     if (size := workload.rows * len(workload.stages)) > MOST_TRACE_ROWS:
+        enough_seconds = math.ceil(workload.seconds / (MOST_TRACE_ROWS // len(workload.stages)))
         raise InputError(
             f"the trace would have {size:,} rows, over the limit of {MOST_TRACE_ROWS:,}; "
-            "use a larger step_seconds, or compare(), which keeps no trace"
+            f"use a larger step_seconds ({enough_seconds:,} or more), or compare(), which keeps no trace"
         )
     rows = np.zeros((workload.rows, len(workload.stages)), TRACE_ROW)
     rows["limited_by"] = rows["breach"] = NO_LIMIT

@@ -15,12 +15,12 @@ from ..basics.errors import InputError, listed
 from ..basics.running import copied
 from ..basics.schedules import WEEK_SECONDS
 from ..read.steps import LONG_GAP_SECONDS, MOST_STEPS, longest_silence_seconds, unpack
-from .backlogs import Remainder, keeps_growing
+from .backlogs import Remainder, is_starved, keeps_growing
 from .engine import compiled_run
 from .flows import COHORT, FLOW, TRACE_ROW
 from .layout import ceilings, lay_out, opening_replicas
 from .limiter import check_minimums, compiled_settle, excess, pipeline_record
-from .pipeline import Limits, Stage, as_stages
+from .pipeline import CORES, LIMITS, MAX_REPLICAS, MEMORY, Limits, Stage, as_stages
 from .policies.base import Policy
 
 LONGEST_STEP_SECONDS = 5  # a longer step is cut up, or it would hide ticks and start-up
@@ -56,6 +56,9 @@ class Summary(NamedTuple):
         least_replica_hours: What the work itself takes, with no replica ever idle.
         reversals_per_hour: The reversals of the stage that has the most, for each hour of the load.
         backlog_grows: 1 if the waits were still growing when the load ended, and otherwise 0.
+        replica_breaches: Ticks at which the decision exceeded `max_replicas`, whatever else it exceeded.
+        core_breaches: The same for `cores`.
+        memory_breaches: The same for `memory_bytes`.
     """
 
     replica_hours: float
@@ -72,6 +75,18 @@ class Summary(NamedTuple):
     least_replica_hours: float
     reversals_per_hour: float
     backlog_grows: int
+    replica_breaches: int
+    core_breaches: int
+    memory_breaches: int
+
+    def breaches_by_limit(self) -> dict[int, int]:
+        """For the code of each limit that was exceeded, how many decisions did so."""
+        counts = {
+            MAX_REPLICAS: self.replica_breaches,
+            CORES: self.core_breaches,
+            MEMORY: self.memory_breaches,
+        }
+        return {limit: count for limit, count in counts.items() if count}
 
 
 class Outcome(NamedTuple):
@@ -104,10 +119,14 @@ class Workload:
         if self.rows * parts > MOST_STEPS:
             raise InputError(
                 f"load: needs {self.rows * parts:,} steps, over the limit of {MOST_STEPS:,}; "
-                "simulate a shorter part of it"
+                "simulate a shorter part of it (in a notebook, give a load_file that covers "
+                f"{human.duration(MOST_STEPS * self.step_seconds)} or less)"
             )
         if (total := records.sum() * scale) > MOST_RECORDS:
-            raise InputError(f"load: holds {total:.3g} records, over the limit of {MOST_RECORDS:.0e}")
+            raise InputError(
+                f"load: holds {total:.3g} records, over the limit of {MOST_RECORDS:.0e}; check the values= "
+                "and column= that it was read with (in a notebook, load_options)"
+            )
         # Adding this and taking it away rounds an amount to a unit in which the whole load sums exactly.
         self._rounder = 1.5 * 2.0 ** max(20, math.ceil(math.log2(total + 1)) + 2)
         so_far = np.r_[0, np.cumsum(records) * scale]
@@ -152,6 +171,8 @@ class Workload:
         opening_per_second = so_far[opening_steps] / (opening_steps * self.step_seconds)
         self._opening_needs = (opening_per_second * self._work_seconds).tolist()
         self._eighths = np.searchsorted(self._ranks, so_far[np.arange(9) * steps // 8]).tolist()
+        arrival_steps = np.searchsorted(so_far, self._ranks[:-1], "right") - 1
+        self._arrivals_seconds = arrival_steps.astype(np.float64) * self.step_seconds
 
     def _slow_steps(self) -> int:
         """The steps that it can take until every stage has settled to a steady pace."""
@@ -219,6 +240,7 @@ class Workload:
         # A tick orders at most two cohorts, and each holds at least one replica.
         most_cohorts = 2 + int(min(2 * ticks, max(stage.max_replicas for stage in self.stages)))
         waits, at_end = np.zeros(len(self._ranks) - 1), np.empty(count, FLOW)
+        by_limit = np.zeros(len(LIMITS))
         just_finished, breaches, served = compiled_run()(
             policy.compiled(),
             compiled_settle(),
@@ -234,6 +256,7 @@ class Workload:
             self.records,
             self._ranks,
             waits,
+            by_limit,
             self.step_seconds,
             float(policy.tick_seconds),
             self._rounder,
@@ -242,7 +265,7 @@ class Workload:
         waits *= self.step_seconds
         if not served:
             waits += self._finish_by_arithmetic(flows)
-        return self._totals(_columns(flows), _columns(at_end), waits, just_finished, breaches)
+        return self._totals(_columns(flows), _columns(at_end), waits, just_finished, breaches, by_limit)
 
     def _mean_replicas(self, most: Iterable[float]) -> list[float]:
         """What so many replicas come to over a week, where Macs come and go."""
@@ -264,7 +287,13 @@ class Workload:
         return rest.waits_seconds(self._ranks[:-1])
 
     def _totals(
-        self, served: _Columns, at_end: _Columns, waits: Floats, just_finished: float, breaches: int
+        self,
+        served: _Columns,
+        at_end: _Columns,
+        waits: Floats,
+        just_finished: float,
+        breaches: int,
+        by_limit: Floats,
     ) -> Outcome:
         """From the flows when the last record is served, and when the load ends."""
         waiting, working = at_end["waiting"], at_end["working"]
@@ -274,7 +303,6 @@ class Workload:
         waited_seconds = sum(served["waited"]) * self.step_seconds
         longest = map(mul, at_end["most_waiting"], at_end["pieces"])
         reversals_per_hour = [count * 3600 / self.seconds for count in at_end["reversals"]]
-        capacity = min(map(truediv, self._mean_replicas(served["most_replicas"]), self._work_seconds))
         summary = Summary(
             replica_hours=alive_steps * step_hours,
             idle_replica_hours=max(0.0, alive_steps - busy_steps) * step_hours,
@@ -289,9 +317,23 @@ class Workload:
             records_left=sum(waiting) + sum(working) - just_finished,
             least_replica_hours=self._least_hours,
             reversals_per_hour=max(reversals_per_hour),
-            backlog_grows=int(keeps_growing(waits, self._eighths, self.total, self.seconds, capacity)),
+            backlog_grows=int(self._backlog_grows(served, at_end, waits)),
+            replica_breaches=int(by_limit[MAX_REPLICAS]),
+            core_breaches=int(by_limit[CORES]),
+            memory_breaches=int(by_limit[MEMORY]),
         )
         return Outcome(summary, waits, reversals_per_hour)
+
+    def _backlog_grows(self, served: _Columns, at_end: _Columns, waits: Floats) -> bool:
+        most_replicas = list(served["most_replicas"])
+        if any(at_end["shared_cuts"]) and any(at_end["waiting"]):
+            if is_starved(self._arrivals_seconds, waits, self.total, self.seconds):
+                return True
+            for i, stage in enumerate(self.stages):
+                if not stage.presence:  # what the others free after the load is no capacity for it
+                    most_replicas[i] = at_end["most_replicas"][i]
+        capacity = min(map(truediv, self._mean_replicas(most_replicas), self._work_seconds))
+        return keeps_growing(waits, self._eighths, self.total, self.seconds, capacity)
 
 
 def _columns(flows: NDArray[np.void]) -> _Columns:

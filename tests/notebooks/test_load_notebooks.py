@@ -181,3 +181,31 @@ def test_the_examples_charts_say_that_their_load_is_synthetic(tmp_path, notebook
     result = run(notebook, tmp_path, **inputs)
     for chart in (*charts(result), result.names["explorer"].chart):
         assert chart.footer.startswith("Simulation on synthetic load.")
+
+
+@pytest.mark.parametrize(("notebook", "questions"), [("03", 4), ("07", 6)])
+def test_unknown_gaps_stop_no_cell(tmp_path, notebook, questions):
+    load = mn.loads.steady(3, "6h", step_seconds=60)
+    result = run(notebook, tmp_path, **counts(tmp_path, load.drop(load.index[100:200])))
+    assert result.text.count("Not answered") == questions
+    assert "gaps='quiet'" in result.text and not charts(result)
+    if notebook == "07":
+        assert result.text.count("what to change in the first cell") == questions - 1
+        assert not Path(tmp_path, "notebooks/out/autoscalers.html").exists()
+
+
+def test_a_load_too_long_to_trace_is_told_a_step_that_fits(tmp_path, monkeypatch):
+    monkeypatch.setattr("minions_nb.scaling.runs.MOST_TRACE_ROWS", 1000)
+    result = answers("03", tmp_path, "an hour's log")
+    for heading in ("baseline", "Move the gains", "nv-ingest"):
+        assert "step_seconds (4 or more)" in result.under(heading)
+    assert "is the cheapest" in result.under("side by side")
+    assert "Not answered" not in answers("03", tmp_path, "an hour's log", step_seconds=4).text
+
+
+@pytest.mark.parametrize(("notebook", "inputs"), [("03", {}), ("07", {"trials": 8})])
+@pytest.mark.parametrize("records", [[0, 0, 0], [1, 0], [1e9, 1e9], [1e14, 1e14]], ids=str)
+def test_an_odd_load_stops_no_cell(tmp_path, notebook, inputs, records):
+    load = pd.Series(records, pd.to_timedelta(range(len(records)), "s"))
+    result = run(notebook, tmp_path, **counts(tmp_path, load), **inputs)
+    assert ("load_options" in result.text) == (records[0] == 1e14)

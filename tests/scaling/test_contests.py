@@ -34,11 +34,15 @@ def test_whole_days_are_held_back_where_there_are_several():
 
 
 @pytest.mark.parametrize(
-    "load", [mn.loads.steady(5, "10min"), mn.loads.burst(1, 22, "3h", every_seconds="3h", lasting_seconds=60)]
+    ("load", "cause"),
+    [
+        (mn.loads.steady(5, "10min"), "too little traffic"),
+        (mn.loads.burst(1, 22, "3h", every_seconds="3h", lasting_seconds=60), "of the load's peak"),
+    ],
 )
-def test_it_says_when_there_is_too_little_to_hold_back(load):
+def test_it_says_why_nothing_is_held_back(load, cause):
     contest = mn.tune_all(load, STAGE, 60, policies=[mn.Fixed])
-    assert contest.held_back is None and "too little traffic" in contest.reason
+    assert contest.held_back is None and cause in contest.reason
 
 
 def test_only_whole_weeks_keep_traffic_in_step_with_a_schedule():
@@ -119,3 +123,17 @@ def test_it_names_the_limit_that_the_mean_load_is_over():
 def test_it_says_when_the_target_is_finer_than_the_steps(target_seconds, is_said):
     contest = mn.tune_all(mn.loads.steady(5, step_seconds=5), STAGE, target_seconds, policies=[mn.Fixed])
     assert ("counted in steps of 5 s" in contest.reason) == is_said
+
+
+def test_a_long_load_with_no_like_parts_is_not_called_short():
+    load = mn.loads.steady(2, "14d", step_seconds=300, poisson=False)
+    load.iloc[1000] *= 10
+    _, held_back, how = hold_back(load, 80)
+    assert held_back is None and "too little" not in how
+    assert "these 14 days" in how and "one part reaches only 10% of the load's peak" in how
+    assert "by whole weeks" in hold_back(load, 80, scheduled=True).how
+
+
+def test_a_short_load_is_told_how_much_would_do():
+    assert "give 2 h or more" in hold_back(mn.loads.steady(5, "119 min"), 600).how
+    assert hold_back(mn.loads.steady(5, "2h"), 600).held_back is not None

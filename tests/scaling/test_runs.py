@@ -217,3 +217,35 @@ def test_a_wait_includes_a_download_of_days():
     stage = mn.Stage("a", 1, max_replicas=10, download_seconds="8h")
     totals = mn.simulate(mn.loads.steady(1, 10, poisson=False), stage, mn.Fixed(10)).totals
     assert totals.p95_wait_seconds == pytest.approx(80 * 3600, abs=10)
+
+
+@pytest.mark.parametrize("policy", [mn.PID(), mn.HPA(), mn.Fixed(4)], ids=repr)
+@pytest.mark.parametrize("load", [mn.loads.steady(3), mn.loads.burst(0.5, 4, "2h")], ids=["even", "bursts"])
+def test_a_backlog_grows_where_a_shared_limit_starves_a_stage(load, policy):
+    stages = [mn.Stage(name, rate, replica_memory_bytes="1 GiB") for name, rate in (("a", 1), ("b", 20))]
+    for limits in (mn.Limits(max_replicas=1), mn.Limits(cores=1), mn.Limits(memory_bytes="1.5 GiB")):
+        totals = mn.simulate(load, stages, policy, limits).totals
+        assert totals.records_left > 0.9 * totals.records_in and totals.backlog_grows == 1
+    assert mn.simulate(load, stages, policy, mn.Limits(max_replicas=6)).totals.backlog_grows == 0
+
+
+def test_a_stage_that_gets_only_part_of_its_need_falls_behind():
+    stages = [mn.Stage(name, rate) for name, rate in zip("abc", (2, 0.5, 4), strict=True)]
+    totals = mn.simulate(mn.loads.steady(0.8), stages, mn.PID(), mn.Limits(max_replicas=3)).totals
+    assert totals.records_left > 0.3 * totals.records_in and totals.backlog_grows == 1
+
+
+def test_a_limit_that_cuts_only_the_bursts_starves_nothing():
+    run = mn.simulate(mn.loads.burst(2, 20, "2h"), chain(0.5, 2), mn.PID(), mn.Limits(max_replicas=24))
+    assert (run.trace["limited_by"] == "max_replicas").any() and run.totals.backlog_grows == 0
+
+
+def test_a_decision_over_several_limits_counts_under_each():
+    stages = chain(2, 0.5, 4, max_replicas=1000, initial_replicas=1, replica_memory_bytes="4 GiB")
+    limits = mn.Limits(max_replicas=4, cores=40, memory_bytes="8 GiB")
+    run = mn.simulate(mn.loads.burst(1, 30, "1h"), stages, mn.NvIngestPID(), limits)
+    granted = run.by_stage("final")[run.by_stage("decided")[:, 0] == 1].sum(axis=1)
+    counts = [(granted > most).sum() for most in (4, 40, 2)]
+    assert run.summary[["replica_breaches", "core_breaches", "memory_breaches"]].tolist() == counts
+    words = ", ".join(f"{{}} decisions over the {limit} limit" for limit in ("replica", "core", "memory"))
+    assert words.format(*counts) in mn.plot.trace(run).finding
