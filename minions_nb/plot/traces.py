@@ -165,4 +165,8 @@ def trace(run: "Simulation", stage: str | None = None) -> Chart:
         notes.append("This policy applies the limits in its own way, so it may cut far from a limit's line.")
     if run.policy.given:
         notes.append(f"{run.policy!r}.")
-    return Chart(cuts.finding(run, found), points.table(), " ".join(notes), parts)
+    finding = cuts.finding(run, found)
+    if len(found.breached) > 1 and found.shares:  # the breaches fill the title, so the cuts go below
+        notes.insert(1, f"{finding.removeprefix(f'{run!r}. ')}.")
+        finding = repr(run)
+    return Chart(finding, points.table(), " ".join(notes), parts)

@@ -248,4 +248,5 @@ def test_a_decision_over_several_limits_counts_under_each():
     counts = [(granted > most).sum() for most in (4, 40, 2)]
     assert run.summary[["replica_breaches", "core_breaches", "memory_breaches"]].tolist() == counts
     words = ", ".join(f"{{}} decisions over the {limit} limit" for limit in ("replica", "core", "memory"))
-    assert words.format(*counts) in mn.plot.trace(run).finding
+    chart = mn.plot.trace(run)
+    assert chart.finding.endswith(words.format(*counts)) and "The memory limit cut" in chart.footer
