@@ -24,6 +24,7 @@ from .read.readings import reading as reading
 from .read.traces import read_load as read_load
 from .report import review as review
 from .scaling import loads as loads
+from .scaling.contests import Contest as Contest
 from .scaling.contests import tune_all as tune_all
 from .scaling.pipeline import Limits as Limits
 from .scaling.pipeline import Stage as Stage

@@ -85,8 +85,7 @@ def finding(run: "Simulation", cuts: Cuts) -> str:
     names = dict(_NAMES)
     if len(cuts.full_stages) == 1:
         names[STAGE_MAX] = f"the maximum of {shorten(run.stages[cuts.full_stages[0]].name, 16)}"
-    breached = " or ".join(names[limit] for limit in cuts.breached)
-    sentences = [repr(run).replace("over a limit", f"over {breached}")]
+    sentences = [repr(run)]
     if cuts.shares:
         (first, share), *others = cuts.shares.items()
         clauses = [f"{names[first]} cut {_percent(share)} of decisions"]

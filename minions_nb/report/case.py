@@ -114,7 +114,9 @@ class Case:
                 numbers["Data to move"] = human.size(b.results["total_transfer_bytes"])
             least_seconds = b.seconds if self.forecast is None else b.floor_seconds
             if least_seconds < b.seconds and self.counts_every_download:
-                numbers["Time to move it"] = self.show_time(b.seconds)  # or the two would seem to disagree
+                numbers["Moving it takes at least"] = self.show_time(
+                    b.seconds
+                )  # or the two would seem to disagree
             else:
                 numbers["Transfers take at least"] = self.show_time(least_seconds)
         else:
