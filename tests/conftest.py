@@ -1,5 +1,7 @@
 import pytest
 
+collect_ignore = ["cases"]  # its notebooks are inputs to tests, and one is meant to fail
+
 
 @pytest.fixture
 def write(tmp_path):
