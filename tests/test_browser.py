@@ -46,7 +46,7 @@ def test_a_notebook_runs_and_its_slider_changes_the_picture(page, lab, path, tmp
     picture.scroll_into_view_if_needed()
     before = picture.screenshot()
     slider = page.locator(".noUi-target").nth(1)
-    slider.click(position={"x": 0.85 * slider.bounding_box()["width"], "y": 2})
+    slider.click(position={"x": 0.96 * slider.bounding_box()["width"], "y": 2})
     give_up = time.monotonic() + 60
     while picture.screenshot() == before:
         assert time.monotonic() < give_up
@@ -175,10 +175,10 @@ def test_what_is_typed_and_uploaded_is_saved_and_run_all_uses_it(laptop, lab, tm
         fleet.get_by_role("button", name="Upload").click()
     chooser.value.set_files(export)
     fleet.get_by_text("Not used: Owner").wait_for()
-    fleet.get_by_text("Every Mac").click()
+    fleet.get_by_role("button", name="Every Mac").click()
     fleet.get_by_text("no: short of memory").wait_for()
     laptop.screenshot(path=tmp_path / "every Mac.png")
-    fleet.get_by_text("Every Mac").click()
+    fleet.get_by_role("button", name="Every Mac").click()
     fleet.get_by_role("button", name="Save").click()
     fleet.get_by_text("250 Mbit/s there").wait_for()
     laptop.screenshot(path=tmp_path / "asked.png")
