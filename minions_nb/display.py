@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,11 @@ def as_csv(table: pd.DataFrame) -> str:
     for name in table.select_dtypes(["str", "object", "category"]):
         table[name] = table[name].map({cell: inert(cell) for cell in table[name].dropna().unique()})
     return table.rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def as_html_text(text: str) -> str:
+    """Each dollar stands in its own element, so that a notebook typesets no pair of them as maths."""
+    return escape(text, quote=False).replace("$", "<span>$</span>")
 
 
 @contextmanager

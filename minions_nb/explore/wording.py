@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from html import escape
 
 from ..basics import units
 from ..basics.errors import InputError
+from ..display import as_html_text
 
 # A bare number would be bytes or seconds, which nobody means. Each kind has a unit to suggest.
 _USUAL_UNITS = {units.SIZE: "MB", units.MEMORY: "GiB", units.LINK: "Mbit/s", units.DURATION: "h"}
@@ -60,6 +60,5 @@ def labelled(message: str, labels: Mapping[str, str]) -> str:
 
 
 def as_html(text: str, tag: str = "div") -> str:
-    # Each dollar stands in its own element, so that no pair of them is typeset as maths.
-    words = escape(text, quote=False).replace("$", "<span>$</span>")
+    words = as_html_text(text)
     return f"<{tag} class='mn-words tex2jax_ignore mathjax_ignore'>{words}</{tag}>" if text else ""

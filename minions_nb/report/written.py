@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
+
+from ..display import as_html_text
 
 # Before Python 3.12, only the platform's own class of path can be subclassed.
 if TYPE_CHECKING:
@@ -32,9 +33,8 @@ class Review(_Path):
         """The verdict and a link. JupyterLab cannot follow an absolute one, and it would differ in CI."""
         if not self.verdict or self.is_absolute():
             return None
-        link = f'<a href="{quote(self.as_posix())}">Open {escape(self.as_posix())}</a>'
-        verdict = escape(self.verdict).replace("$", "<span>$</span>")  # or a pair is typeset as maths
-        return f"<p class='tex2jax_ignore mathjax_ignore'>{verdict}. {link}</p>"
+        link = f'<a href="{quote(self.as_posix())}">Open {as_html_text(self.as_posix())}</a>'
+        return f"<p class='tex2jax_ignore mathjax_ignore'>{as_html_text(self.verdict)}. {link}</p>"
 
 
 def fingerprint(html: str) -> str:
